@@ -1,0 +1,1 @@
+"""Regression tests for time-series anomaly detectors."""

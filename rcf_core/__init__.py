@@ -1,0 +1,1 @@
+"""A Random Cut Forest."""
