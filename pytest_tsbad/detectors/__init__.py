@@ -1,0 +1,9 @@
+"""Ready-made detectors, and the one way in which any detector is run."""
+
+from pytest_tsbad.detectors._command import command
+from pytest_tsbad.detectors._dispatch import run
+from pytest_tsbad.detectors._forest import rcf
+from pytest_tsbad.detectors._job import Job, Recipe, check_scores
+from pytest_tsbad.detectors._windowed import windowed
+
+__all__ = ["Job", "Recipe", "check_scores", "command", "rcf", "run", "windowed"]

@@ -1,0 +1,109 @@
+"""What a detector is given, and what it must give back."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from numbers import Real
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from pytest_tsbad.errors import TsbadError
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from pytest_tsbad.series import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One call of a detector. The arrays are rows x dims, and the detector's to change."""
+
+    train: Floats
+    test: Floats
+    seed: int
+    # "all": `train` holds every row, and `test` is a copy of `train[test_rows]`.
+    # "stream": learn `train`, then score each test row and learn it.
+    fit_on: Literal["train", "all", "stream"] = "train"
+    test_rows: slice | None = None
+    stride: int = 1  # above 1, `max_eval` has kept only every stride-th test row
+
+    def refuse_stream(self, detector: str) -> None:
+        if self.fit_on == "stream":
+            raise TsbadError(
+                f'fit_on="stream" scores each row and then learns it, which {detector} cannot be '
+                'made to do. Use fit_on="train", or a RandomCutForest or a River detector'
+            )
+
+    def refuse_gaps(self, detector: str) -> None:
+        if self.stride > 1:
+            raise TsbadError(
+                f"{detector} needs consecutive rows, but max_eval keeps one test row in "
+                f"{self.stride}. Remove max_eval"
+            )
+
+
+class Recipe(ABC):
+    """A detector of ours. It keeps nothing between calls, so one serves every file."""
+
+    @abstractmethod
+    def score(self, job: Job) -> object:
+        """One score for each of the job's test rows, not yet checked."""
+
+    def __call__(self, train: ArrayLike, test: ArrayLike, *, seed: int = 2026) -> Floats:
+        job = Job(_own_rows(train, "train"), _own_rows(test, "test"), seed)
+        if job.train.shape[1] != job.test.shape[1]:
+            raise TsbadError(
+                f"train has {job.train.shape[1]} columns, but test has {job.test.shape[1]}"
+            )
+        return check_scores(self.score(job), len(job.test))
+
+
+def _own_rows(values: ArrayLike, name: str) -> Floats:
+    rows = np.array(values, dtype=np.float64, order="C")
+    if rows.ndim != 2 or rows.size == 0:
+        raise TsbadError(
+            f"{name} must be rows x dims and not empty, but has shape {rows.shape}. "
+            "For one column, use reshape(-1, 1)"
+        )
+    if not np.isfinite(rows).all():
+        row, column = np.argwhere(~np.isfinite(rows))[0]
+        raise TsbadError(f"{name} holds {rows[row, column]} at row {row}, column {column}")
+    return rows
+
+
+def check_scores(scores: object, rows: int) -> Floats:
+    """A float64 copy of `scores`, which must be one finite real number for each of `rows` rows."""
+    expected = f"expected one score for each of the {rows} test rows"
+    try:
+        array = np.asarray(scores)
+    except ValueError as error:
+        raise TsbadError(f"{expected}, got a {type(scores).__name__} of uneven parts") from error
+    if array.ndim == 0:
+        got = "None. Is a `return` missing?" if scores is None else f"a {type(scores).__name__}"
+        raise TsbadError(f"{expected}, got {got}")
+    if array.ndim > 1:
+        hint = ". Flatten it with ravel()" if array.size == rows else ""
+        raise TsbadError(f"{expected}, got an array of shape {array.shape}{hint}")
+    if len(array) != rows:
+        hint = ". For one score a window, see detectors.windowed" if len(array) < rows else ""
+        raise TsbadError(f"{expected}, got {len(array)}{hint}")
+    if array.dtype == object:
+        for row, score in enumerate(array):
+            if not isinstance(score, Real):
+                raise TsbadError(f"the score of test row {row} is {score!r}, not a real number")
+    elif array.dtype.kind not in "biuf":
+        kind = "text" if array.dtype.kind in "SUT" else array.dtype
+        raise TsbadError(f"scores must be real numbers, got {kind}")
+    if isinstance(scores, np.ma.MaskedArray) and np.ma.getmaskarray(scores).any():
+        raise TsbadError(f"the score of test row {np.ma.getmaskarray(scores).argmax()} is masked")
+    floats = array.astype(np.float64)
+    bad = np.flatnonzero(~np.isfinite(floats))
+    if len(bad):
+        raise TsbadError(
+            f"{len(bad)} of {rows} scores are not finite; "
+            f"the first is {floats[bad[0]]}, at test row {bad[0]}"
+        )
+    return floats

@@ -1,0 +1,63 @@
+"""Running a detector of rows on sliding windows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+import rcf_core
+from pytest_tsbad.detectors._dispatch import run
+from pytest_tsbad.detectors._job import Job, Recipe
+from pytest_tsbad.errors import TsbadError
+
+if TYPE_CHECKING:
+    from pytest_tsbad.series import Floats
+
+MAX_GIB = 16  # for the windows of one split
+
+
+@dataclass(frozen=True)
+class Windowed(Recipe):
+    detector: object
+    window: int
+    align: str
+
+    def score(self, job: Job) -> Floats:
+        train = self._windows(job.train, "train")
+        if job.fit_on == "all":
+            inner = replace(job, train=train, test=train.copy(), test_rows=slice(None), stride=1)
+            return self._by_row(run(self.detector, inner))[job.test_rows]
+        job.refuse_gaps("windowed()")
+        inner = replace(job, train=train, test=self._windows(job.test, "test"))
+        return self._by_row(run(self.detector, inner))
+
+    def _windows(self, rows: Floats, split: str) -> Floats:
+        if len(rows) < self.window:
+            raise TsbadError(f"window={self.window} is longer than the {len(rows)} {split} rows")
+        gib = (len(rows) - self.window + 1) * self.window * rows[0].nbytes / 2**30
+        if gib > MAX_GIB:
+            raise TsbadError(
+                f"window={self.window} would take {gib:.0f} GiB for the {split} rows, over the "
+                f"limit of {MAX_GIB}. Use a shorter window, or leave out wide files with max_dim"
+            )
+        return np.require(rcf_core.shingle(rows, self.window), np.float64, ["C", "W"])
+
+    def _by_row(self, scores: Floats) -> Floats:
+        """Rows that no window is aligned to take the score of the nearest one."""
+        before = {"start": 0, "center": self.window // 2, "end": self.window - 1}[self.align]
+        return np.pad(scores, (before, self.window - 1 - before), mode="edge")
+
+
+def windowed(detector: object, window: int, align: Literal["start", "center", "end"]) -> Recipe:
+    """Give `detector` each run of `window` rows as one flat row, oldest first.
+
+    `align` names the row of a window that gets its score. Only "end" does not look ahead.
+    """
+    if not isinstance(window, Integral) or isinstance(window, bool) or window < 1:
+        raise TsbadError(f"window must be a whole number of rows, 1 or more, got {window!r}")
+    if align not in ("start", "center", "end"):
+        raise TsbadError(f'align must be "start", "center" or "end", got {align!r}')
+    return Windowed(detector, int(window), align)
