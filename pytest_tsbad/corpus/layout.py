@@ -1,0 +1,176 @@
+"""How a text table is written, told from its first rows: separator, header and decimal mark."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import TextIO
+
+from pytest_tsbad.corpus.files import File
+from pytest_tsbad.errors import TsbadError
+
+MAX_COLUMNS = 10_000
+MAX_ROW_CHARS = 10**6
+MAX_TITLE_ROWS = 100
+
+SEPARATORS = (";", "\t", "|", ",", " ")  # a comma or space may also stand inside a cell
+TRUTH = {"true": "1", "false": "0"}
+MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null", "none"})
+
+_NUMBER = re.compile(r"[-+]?(?:inf|(?=[.,]?\d)\d*([.,])?\d*(?:e[-+]?\d+)?)", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: tuple[str, ...]
+    skip: int  # rows above the data: any title, and the header
+    first: tuple[str, ...]  # the first row of data
+
+    def find(self, name: str) -> list[int]:
+        """The columns of that name, in any letter case."""
+        return [i for i, have in enumerate(self.names) if have.casefold() == _fold(name)]
+
+    def listed(self) -> str:
+        names = [repr(name[:40]) for name in self.names]
+        return ", ".join(names if len(names) <= 8 else [*names[:5], "...", *names[-2:]])
+
+
+def _fold(name: str) -> str:
+    return name.strip().casefold()
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell)) or cell.lower() in TRUTH
+
+
+def lines(file: File, text: TextIO) -> Iterator[str]:
+    while line := text.readline(MAX_ROW_CHARS + 1):
+        if "\0" in line:
+            raise TsbadError(f"{file}: is not plain UTF-8 text; unpack it, or save it as CSV UTF-8")
+        if len(line) > MAX_ROW_CHARS:
+            raise TsbadError(f"{file}: a row is over the limit of {MAX_ROW_CHARS:,} characters")
+        yield line
+
+
+def split_rows(source: Iterable[str], separator: str) -> Iterator[list[str]]:
+    """Each row's cells, without the spaces around them. May raise csv.Error."""
+    for cells in csv.reader(source, delimiter=separator, skipinitialspace=True):
+        yield [cell.strip() for cell in cells]
+
+
+def _trimmed(cells: list[str]) -> tuple[str, ...]:
+    """Without the empty cells that spreadsheets leave at the end of a row."""
+    return tuple(cells[: max((i + 1 for i, cell in enumerate(cells) if cell), default=0)])
+
+
+def _head(file: File) -> str:
+    with file.open() as text:
+        head = "".join(islice(lines(file, text), MAX_TITLE_ROWS + 2))
+    if not head.strip():
+        raise TsbadError(f"{file}: is empty")
+    return head
+
+
+def _head_rows(head: str, separator: str) -> Iterator[tuple[str, ...]]:
+    try:
+        yield from map(_trimmed, split_rows(io.StringIO(head), separator))
+    except csv.Error:  # under the wrong separator, a long row is one oversized cell
+        return
+
+
+def layout_by_header(file: File, column: str) -> Layout:
+    """The layout of a table whose header is the first row that names `column` among others."""
+    head, wanted = _head(file), _fold(column)
+    for separator in (separator for separator in SEPARATORS if separator in head):
+        rows = _head_rows(head, separator)
+        for skip, names in enumerate(rows, 1):
+            if len(names) < 2 or wanted not in map(_fold, names):
+                continue
+            if len(names) > MAX_COLUMNS:
+                raise TsbadError(
+                    f"{file}: {len(names):,} columns is over the limit of {MAX_COLUMNS:,}"
+                )
+            first = next(filter(None, rows), ())
+            # A title, or a column's name, may hold the word too: a header has data below it.
+            if len(first) > 1 and any(map(is_number, first)):
+                return Layout(separator, names, skip, first)
+            if first and wanted in map(_fold, first):
+                return Layout(separator, first, skip + 1, next(filter(None, rows), ()))
+    raise _no_header(file, head, column)
+
+
+def _no_header(file: File, head: str, column: str) -> TsbadError:
+    separator = max(SEPARATORS[:-1], key=head.count)
+    rows = list(_head_rows(head, separator)) or [()]
+    for skip, names in enumerate(rows, 1):
+        if _fold(column) in map(_fold, names):
+            if len(names) == 1:
+                return TsbadError(f"{file}, row {skip}: {column!r} is the only column")
+            return TsbadError(f"{file}, row {skip + 1}: no numbers follow the header")
+    widest = Layout(separator, max(rows, key=len), 0, ())
+    return TsbadError(
+        f"{file}: has no column named {column!r}; "
+        f"row {rows.index(widest.names) + 1} holds {widest.listed()}"
+    )
+
+
+def layout_by_position(file: File, names: tuple[str, ...]) -> Layout:
+    """The layout of a table of the columns `names`, whose header is optional."""
+    head = _head(file)
+    last = head.strip().rpartition("\n")[2]
+    separator = next((separator for separator in SEPARATORS if separator in last), ",")
+    header: tuple[str, ...] = ()
+    for skip, cells in enumerate(_head_rows(head, separator)):
+        if cells and not header and not cells[0] and len(cells) == len(names) + 1:
+            header = cells  # pandas writes its index under no name, and may number the others
+        elif cells and _is_data(cells):
+            if len(names) == 1 == len(header) and separator == ",":
+                separator = ";"  # under a header of one cell, a comma is a decimal mark
+            if len(header) == len(names) + 1 and header[0].lower() in ("", "unnamed: 0"):
+                names, header = ("", *names), ("", *header[1:])
+            if sorted(map(_fold, header)) == sorted(names):
+                names = tuple(map(_fold, header))
+            return Layout(separator, names, skip, cells)
+        elif cells:
+            header = cells
+    raise TsbadError(f"{file}: has no numbers in its first {MAX_TITLE_ROWS} rows")
+
+
+def _is_data(cells: tuple[str, ...]) -> bool:
+    """A row with a bad cell is still data: taking it for a title would lose it in silence."""
+    gap = all(cell.lower() in MISSING for cell in cells)
+    return gap or is_number(cells[0]) or (len(cells) == 2 and is_number(cells[1]))
+
+
+def decimal_mark(file: File, layout: Layout, columns: list[int]) -> str:
+    """The mark of the first number in `columns` that cannot be a group of thousands."""
+    usual = "," if layout.separator == ";" else "."
+    doubt = None
+    with file.open() as text:
+        rows = islice(split_rows(lines(file, text), layout.separator), layout.skip, None)
+        if layout.separator == ",":  # only quoted cells can hold a comma, and those show at once
+            rows = islice(rows, 20)
+        try:
+            for row, cells in enumerate(rows, layout.skip + 1):
+                for cell in (cells[i] for i in columns if i < len(cells)):
+                    number = _NUMBER.fullmatch(cell)
+                    if not number or not number[1]:
+                        continue
+                    if not _THOUSANDS.fullmatch(cell):
+                        return number[1]
+                    if number[1] != usual:
+                        doubt = doubt or f"{file}, row {row}: {cell!r}"
+        except csv.Error:  # the reader will come to this row, and name it
+            pass
+    if doubt:
+        raise TsbadError(
+            f"{doubt} may be a decimal or a group of thousands; "
+            "save the file with commas between cells, and no thousands separator"
+        )
+    return usual

@@ -1,0 +1,99 @@
+"""Which of the files under a path belong to a corpus."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from pytest_tsbad.corpus.files import File, is_zip, list_files
+from pytest_tsbad.corpus.kinds import KINDS, NAB, TSB_AD_M, TSB_AD_U, TSB_UAD, Kind, kind_named
+from pytest_tsbad.corpus.official import number_in, official_files
+from pytest_tsbad.errors import TsbadError
+
+NAB_WINDOWS = ("labels", "combined_windows.json")
+
+_TEXT = re.compile(r"(?!readme|licen[cs]e|notice)(.+)\.txt|(.+)\.[ct]sv", re.IGNORECASE)
+_UAD = re.compile(r"(.+)\.out", re.IGNORECASE)
+_UNREADABLE = re.compile(
+    r"(.+)\.(?:(?:[ct]sv|txt|out)\.(?:gz|bz2|xz|zst|zip)|xlsx?|ods|parquet)", re.IGNORECASE
+)
+
+
+def series_name(file: File) -> str:
+    """Its name less the extension; empty if it is no kind of table."""
+    name = file.location.name
+    found = _TEXT.fullmatch(name) or _UAD.fullmatch(name) or _UNREADABLE.fullmatch(name)
+    return found[found.lastindex or 0] if found else ""
+
+
+def tables(files: list[File], *, out_files: bool = False) -> list[File]:
+    """The files that may be a series. One in a form that cannot be read is kept, to fail aloud."""
+    named = [file for file in files if series_name(file)]
+    if not out_files:
+        named = [file for file in named if not _UAD.fullmatch(file.location.name)]
+    packed = {file for file in named if _UNREADABLE.fullmatch(file.location.name)}
+    readable = {series_name(file) for file in named if file not in packed}
+    return [file for file in named if file not in packed or series_name(file) not in readable]
+
+
+def corpus_files(kind: Kind, path: Path) -> list[File]:
+    """The files of `kind` in a folder, its parent or a zip, labels and notes included."""
+    groups = _by_corpus(path)
+    own, loose = groups.get(kind, []), groups.get(None, [])
+    zips = [file for file in own if is_zip(file.location) and not series_name(file)]
+    if not any(map(series_name, own)):
+        sure = _surely_series(kind, loose)
+        if sure or not zips:
+            # Beside other corpora, loose tables are more likely lists or results than series.
+            return loose if sure or not groups.keys() - {kind, None} else []
+        if len(zips) > 1:
+            raise TsbadError(f"{zips[0]} and {zips[1]} both look like {kind.title}; give one")
+        return corpus_files(kind, zips[0].path) if zips[0].member is None else []
+    return own + _surely_series(kind, loose)
+
+
+def _by_corpus(path: Path) -> dict[Kind | None, list[File]]:
+    """Files by the outermost folder or zip below `path` that is named after a corpus."""
+    groups: dict[Kind | None, list[File]] = {}
+    for file in list_files(path):
+        parts = file.location.parts[len(path.parts) :]
+        holders = parts if is_zip(file.location) else parts[:-1]
+        kind = next(filter(None, map(kind_named, holders)), None)
+        groups.setdefault(kind, []).append(file)
+    if NAB in groups and _surely_series(TSB_UAD, groups[NAB]):  # TSB-UAD has a dataset called NAB
+        groups.setdefault(None, []).extend(groups.pop(NAB))
+    return groups
+
+
+def _surely_series(kind: Kind, files: list[File]) -> list[File]:
+    if kind == TSB_UAD:
+        return [file for file in files if _UAD.fullmatch(file.location.name)]
+    if kind == NAB:
+        return [file for file in files if series_name(file) in official_files(NAB)]
+    return [file for file in files if number_in(series_name(file), "tr") is not None]
+
+
+def nab_files(path: Path, files: list[File]) -> tuple[list[File], File]:
+    """NAB's series and labels. Its repository also holds detectors' results, as CSV files."""
+    found = [file for file in files if file.location.parts[-2:] == NAB_WINDOWS]
+    above = (folder.joinpath(*NAB_WINDOWS) for folder in path.parents[:3])
+    found = found or [File.at(windows) for windows in above if windows.is_file()]
+    if not found:
+        raise TsbadError(f"{path} has no {'/'.join(NAB_WINDOWS)}, which holds NAB's labels")
+    roots = {windows.location.parent.parent / "data" for windows in found}
+    return [file for file in files if roots.intersection(file.location.parents)], found[0]
+
+
+def kinds_in(path: Path) -> list[Kind]:
+    """The corpora that `path` seems to hold, going by names alone."""
+    groups = _by_corpus(path)
+    loose = groups.pop(None, [])
+    names = set(map(series_name, loose))
+    found = {kind for kind in KINDS.values() if kind in groups or names & {*official_files(kind)}}
+    if _surely_series(TSB_UAD, loose):
+        found.add(TSB_UAD)
+    if not found and (named := kind_named(path.name)):
+        found.add(named)
+    if not found & {TSB_AD_M, TSB_AD_U} and _surely_series(TSB_AD_M, loose):
+        found.add(TSB_AD_M)
+    return [kind for kind in KINDS.values() if kind in found]

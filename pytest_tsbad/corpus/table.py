@@ -1,0 +1,204 @@
+"""The one reader of numbers from text.
+
+A file is read in blocks, which bounds the parser's memory. pandas reads each block at full speed;
+only a block that is not plainly regular is read again cell by cell, to tidy it or name its fault.
+"""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+import numpy as np
+import pandas as pd
+
+from pytest_tsbad.corpus.files import File
+from pytest_tsbad.corpus.layout import (
+    MAX_ROW_CHARS,
+    MISSING,
+    TRUTH,
+    Layout,
+    decimal_mark,
+    layout_by_position,
+    lines,
+    split_rows,
+)
+from pytest_tsbad.errors import TsbadError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from pytest_tsbad.series import Floats
+
+BLOCK_CHARS = 4 * 2**20
+
+
+class NotANumber(TsbadError):
+    """A cell holds text where a number belongs."""
+
+
+@dataclass(frozen=True)
+class Table:
+    file: File
+    numbers: Floats  # the columns asked for x rows; NaN where a cell is empty
+    times: NDArray[Any]  # the cells of the time column, if one was asked for
+    rows: list[Sequence[int]]  # block by block, the row of the file that each came from
+    has_gaps: bool
+
+    def row(self, index: int) -> int:
+        """The row of the file, counted from 1 as an editor or spreadsheet shows it."""
+        return next(islice(chain.from_iterable(self.rows), index, None))
+
+    def fault(self, index: int, cause: str) -> TsbadError:
+        return TsbadError(f"{self.file}, row {self.row(index)}: {cause}")
+
+
+def read_table(file: File, layout: Layout, columns: list[int], time: int | None = None) -> Table:
+    """Read `columns` as numbers, skipping blank rows. Text, infinity or a ragged row is an error."""
+    reader = _Reader(file, layout, columns, time, decimal_mark(file, layout, columns))
+    parts, row = [], layout.skip + 1
+    with file.open() as text:
+        list(islice(split_rows(lines(file, text), layout.separator), layout.skip))
+        for block in _blocks(file, text):
+            part, row = reader.read_regular(block, row) or reader.read_by_cell(block, row)
+            if part.numbers.size:
+                parts.append(part)
+    if not parts:
+        raise TsbadError(f"{file}: has no rows below its header")
+    if len(parts) == 1:
+        return parts[0]
+    return Table(
+        file,
+        np.concatenate([part.numbers for part in parts], axis=1),
+        np.concatenate([part.times for part in parts]),
+        [part.rows[0] for part in parts],
+        any(part.has_gaps for part in parts),
+    )
+
+
+def read_numbers(path: str | os.PathLike[str]) -> Floats:
+    """A file of one number a line, with or without a header. A gap among them is an error."""
+    file = File.at(Path(path))
+    layout = layout_by_position(file, ("score",))
+    table = read_table(file, layout, layout.find("score"))
+    numbers: Floats = table.numbers[0]
+    if table.has_gaps:
+        raise table.fault(int(np.isnan(numbers).argmax()), "the number is missing or NaN")
+    first = table.row(0)
+    if table.rows[-1][-1] - first >= len(numbers):
+        rows = enumerate(chain.from_iterable(table.rows), first)
+        blank = next(expected for expected, row in rows if row != expected)
+        raise TsbadError(f"{file}, row {blank}: is blank, so a number may be missing")
+    return numbers
+
+
+def _blocks(file: File, text: TextIO) -> Iterator[str]:
+    """Whole rows, about BLOCK_CHARS at a time."""
+    rest = lines(file, text)
+    while block := text.read(BLOCK_CHARS):
+        pieces, extra = [block, next(rest, "")], 0
+        quoted = sum(piece.count('"') for piece in pieces if '"' in piece) % 2
+        while quoted and extra < MAX_ROW_CHARS and (line := next(rest, "")):
+            pieces.append(line)  # a quoted cell may span lines
+            quoted, extra = (quoted + line.count('"')) % 2, extra + len(line)
+        yield "".join(pieces)
+
+
+@dataclass
+class _Reader:
+    """Reads one file's blocks. Each method gives a block's table and the next row's number."""
+
+    file: File
+    layout: Layout
+    columns: list[int]
+    time: int | None
+    decimal: str
+    saw_gaps: bool = False  # looking for them costs pandas time, so it waits for the first
+
+    def read_regular(self, block: str, row: int) -> tuple[Table, int] | None:
+        width = len(self.layout.names)
+        if "\0" in block:  # pandas would end the cell there, and keep what came before
+            return None
+        if len(next(split_rows([block[: block.find("\n")]], self.layout.separator))) != width:
+            return None  # pandas takes the first row's width for the table's, however great
+        try:
+            frame = pd.read_csv(
+                io.BytesIO(block.encode()),
+                sep=self.layout.separator,
+                decimal=self.decimal,
+                header=None,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                na_filter=self.saw_gaps,
+                low_memory=False,  # in low-memory mode, some overlong rows pass unnoticed
+            )
+        except ValueError:
+            return None
+        if frame.shape[1] != width:
+            return None
+        kinds = [dtype.kind for dtype in frame.dtypes]
+        if any(kinds[i] not in "fiub" for i in self.columns):
+            return None
+        if self.saw_gaps or kinds[-1] not in "fiub":
+            last = frame[width - 1]
+            if last.isna().any() or last.eq("").any():  # a short or blank row looks like this
+                return None
+        chosen = frame if self.columns == list(range(width)) else frame[self.columns]
+        numbers = chosen.to_numpy(np.float64).T
+        has_gaps = not np.isfinite(numbers).all()
+        if has_gaps and np.isinf(numbers).any():
+            return None
+        times = np.empty(0) if self.time is None else frame[self.time].to_numpy()
+        end = row + len(frame)
+        return Table(self.file, numbers, times, [range(row, end)], has_gaps), end
+
+    def read_by_cell(self, block: str, row: int) -> tuple[Table, int]:
+        width = len(self.layout.names)
+        kept, rows = [], []
+        try:
+            for cells in split_rows(io.StringIO(block), self.layout.separator):
+                if any(cells):
+                    if len(cells) < width or any(cells[width:]):
+                        raise TsbadError(
+                            f"{self.file}, row {row}: has {len(cells)} cells, where {width} "
+                            f"belong ({self.layout.listed()})"
+                        )
+                    kept.append(cells[:width])
+                    rows.append(row)
+                row += 1
+        except csv.Error as error:
+            raise TsbadError(
+                f"{self.file}, row {row}: cannot be split into cells ({error}); is a quote open?"
+            ) from error
+        grid = np.array(kept, dtype=object).reshape(-1, width)
+        numbers = self._numbers(grid[:, self.columns], rows).T
+        has_gaps = bool(np.isnan(numbers).any())
+        self.saw_gaps |= has_gaps
+        times = np.empty(0) if self.time is None else grid[:, self.time].copy()
+        return Table(self.file, numbers, times, [rows], has_gaps), row
+
+    def _numbers(self, grid: NDArray[Any], rows: list[int]) -> Floats:
+        cells = grid.ravel().tolist()
+        swap = str.maketrans(",.", ".,")
+        plain = [cell.translate(swap) for cell in cells] if self.decimal == "," else cells
+        plain = [cell.replace("\0", "?") for cell in plain]
+        numbers = np.array(pd.to_numeric(plain, errors="coerce"), dtype=np.float64)
+        for index in np.flatnonzero(~np.isfinite(numbers)).tolist():
+            word = cells[index].lower()
+            if word in TRUTH:
+                numbers[index] = float(TRUTH[word])
+            elif word not in MISSING:
+                row, column = divmod(index, len(self.columns))
+                mark = " with a decimal comma" if self.decimal == "," else ""
+                raise NotANumber(
+                    f"{self.file}, row {rows[row]}: "
+                    f"column {self.layout.names[self.columns[column]]!r} "
+                    f"holds {cells[index][:40]!r}, which is not a finite number{mark}"
+                )
+        return numbers.reshape(grid.shape)
