@@ -1,0 +1,87 @@
+"""Turn what a caller gave us into clean arrays and numbers, or say what is wrong with it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pytest_tsbad.errors import TsbadError
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+    from pytest_tsbad.series import Floats
+
+
+def numbers(values: ArrayLike, name: str) -> NDArray[Any]:
+    try:
+        array = np.asanyarray(values)
+    except ValueError as error:
+        raise TsbadError(f"{name} must be an array of numbers: {error}") from error
+    if array.dtype.kind not in "biuf":
+        raise TsbadError(f"{name} must be real numbers, got {array.dtype} values")
+    if array.size == 0:
+        raise TsbadError(f"{name} are empty")
+    if np.any(getattr(array, "mask", False)):
+        raise TsbadError(f"{name} have masked entries")
+    return np.asarray(array)
+
+
+def column(values: ArrayLike, name: str) -> NDArray[Any]:
+    array = numbers(values, name)
+    if array.ndim == 0 or array.shape[1:] not in {(), (1,)}:
+        raise TsbadError(f"{name} must be one number per row, got shape {array.shape}")
+    return array.reshape(-1)
+
+
+def finite(values: NDArray[Any], name: str) -> Floats:
+    floats = np.ascontiguousarray(values, dtype=np.float64)
+    if not np.isfinite(floats).all():
+        rows = np.flatnonzero(~np.isfinite(floats))
+        raise TsbadError(
+            f"{name} must be finite, but row {rows[0]} is {floats[rows[0]]} "
+            f"({len(rows)} of {len(floats)} rows are NaN or infinite)"
+        )
+    return floats
+
+
+def labels_and_scores(labels: ArrayLike, scores: ArrayLike) -> tuple[NDArray[np.bool_], Floats]:
+    marks, values = column(labels, "labels"), column(scores, "scores")
+    if len(marks) != len(values):
+        raise TsbadError(f"got {len(marks)} labels but {len(values)} scores")
+    anomalous = marks == 1
+    positives = np.count_nonzero(anomalous)
+    if positives != np.count_nonzero(marks):
+        row = np.argmax(marks != anomalous)
+        swapped = np.isin(values, (0, 1)).all()
+        hint = "; the arguments look swapped: the order is (labels, scores)" if swapped else ""
+        raise TsbadError(f"labels must be 0 or 1, but row {row} is {marks[row]}{hint}")
+    if positives in {0, len(marks)}:
+        raise TsbadError(
+            f"labels are all {int(marks[0])}: a metric needs both normal and anomalous rows"
+        )
+    return anomalous, finite(values, "scores")
+
+
+def whole(value: object, name: str, low: int, high: float = math.inf) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high:
+        return int(value)
+    limits = f"from {low} to {high}" if high < math.inf else f"of at least {low}"
+    raise TsbadError(f"{name} must be a whole number {limits}, got {value!r}")
+
+
+def real(value: object, name: str, low: float = -math.inf, high: float = math.inf) -> float:
+    if isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high:
+        return float(value)
+    limits = f" from {low} to {high}" if high < math.inf else ""
+    raise TsbadError(f"{name} must be a number{limits}, got {value!r}")
+
+
+def choice(value: object, name: str, options: Collection[str]) -> str:
+    if isinstance(value, str) and value in options:
+        return value
+    raise TsbadError(f"unknown {name} {value!r}; choose from {', '.join(options)}")

@@ -1,0 +1,169 @@
+"""Each metric as a function of (labels, scores)."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from pytest_tsbad.errors import TsbadError
+from pytest_tsbad.metrics import _checks, _events, _points, _ranges, _vus
+from pytest_tsbad.metrics._scored import Scored
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+def auc_roc(labels: ArrayLike, scores: ArrayLike) -> float:
+    """The chance that an anomalous row outscores a normal one. A tie counts half."""
+    return _points.auc_roc(Scored(labels, scores))
+
+
+def auc_pr(labels: ArrayLike, scores: ArrayLike) -> float:
+    """Average precision: the area under the precision-recall curve, not interpolated."""
+    return _points.auc_pr(Scored(labels, scores))
+
+
+def vus_roc(
+    labels: ArrayLike, scores: ArrayLike, window: int, *, thresholds: int | None = _vus.THRESHOLDS
+) -> float:
+    """Range ROC area, averaged over buffers of 0 to `window` rows around each event.
+
+    The curves have `thresholds` points, as on the leaderboard. `None` uses every score.
+    """
+    return _vus.volumes(Scored(labels, scores), window, thresholds)[0]
+
+
+def vus_pr(
+    labels: ArrayLike, scores: ArrayLike, window: int, *, thresholds: int | None = _vus.THRESHOLDS
+) -> float:
+    """Range average precision, averaged over buffers of 0 to `window` rows around each event.
+
+    The curves have `thresholds` points, as on the leaderboard. That underrates a good detector
+    where anomalies are rare; `None` uses every score.
+    """
+    return _vus.volumes(Scored(labels, scores), window, thresholds)[1]
+
+
+def point_f1(labels: ArrayLike, scores: ArrayLike, *, threshold: float | None = None) -> float:
+    """Row-by-row F1, at `threshold` or else the best one."""
+    scored = Scored(labels, scores)
+    return _points.best_f1(scored) if threshold is None else _points.f1(scored, threshold)
+
+
+def pa_f1(labels: ArrayLike, scores: ArrayLike, *, threshold: float | None = None) -> float:
+    """Point-adjusted F1: one flagged row flags its whole event. Random scores do well on it."""
+    return _events.pa_f1(Scored(labels, scores), threshold)
+
+
+def event_f1(labels: ArrayLike, scores: ArrayLike, *, threshold: float | None = None) -> float:
+    """F1 of row precision and event recall, at `threshold` or else the best one."""
+    return _events.event_f1(Scored(labels, scores), threshold)
+
+
+def range_f1(labels: ArrayLike, scores: ArrayLike, *, threshold: float | None = None) -> float:
+    """F1 of `range_precision` and `range_recall`, at `threshold` or else the best one."""
+    return _ranges.range_f1(Scored(labels, scores), threshold)
+
+
+def affiliation_f1(
+    labels: ArrayLike, scores: ArrayLike, *, threshold: float | None = None
+) -> float:
+    """F1 of affiliation precision and recall, at `threshold` or else the best one."""
+    return _ranges.affiliation_f1(Scored(labels, scores), threshold)
+
+
+def precision(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
+    """The share of flagged rows that are anomalous; 0 if none is flagged."""
+    return _points.precision(Scored(labels, scores), threshold)
+
+
+def recall(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
+    """The share of anomalous rows that are flagged."""
+    return _points.recall(Scored(labels, scores), threshold)
+
+
+def f1(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
+    """The harmonic mean of `precision` and `recall`."""
+    return _points.f1(Scored(labels, scores), threshold)
+
+
+def precision_at_k(labels: ArrayLike, scores: ArrayLike, *, k: int | None = None) -> float:
+    """The anomalous share of the `k` highest rows, by default as many as are anomalous.
+
+    Rows that tie for the last places share them equally.
+    """
+    return _points.precision_at_k(Scored(labels, scores), k)
+
+
+def range_precision(
+    labels: ArrayLike,
+    scores: ArrayLike,
+    *,
+    threshold: float,
+    bias: _ranges.Bias = "flat",
+    cardinality: _ranges.Cardinality = "reciprocal",
+) -> float:
+    """How much of each run of flagged rows lies in events. See `range_recall` for the terms."""
+    return _ranges.range_precision(Scored(labels, scores), threshold, bias, cardinality)
+
+
+def range_recall(
+    labels: ArrayLike,
+    scores: ArrayLike,
+    *,
+    threshold: float,
+    existence: float = _ranges.EXISTENCE,
+    bias: _ranges.Bias = "flat",
+    cardinality: _ranges.Cardinality = "reciprocal",
+) -> float:
+    """How much of each event is flagged (Tatbul et al., 2018).
+
+    Touching an event earns `existence`. The rest goes by the size of the overlap, with rows
+    weighted by `bias`, and under "reciprocal" `cardinality` divided by the number of pieces.
+    """
+    return _ranges.range_recall(Scored(labels, scores), threshold, existence, bias, cardinality)
+
+
+def affiliation_precision(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
+    """How near the flagged rows are to events (Huet et al., 2022). Chance is about 0.5."""
+    return _ranges.affiliation(Scored(labels, scores), threshold)[0]
+
+
+def affiliation_recall(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
+    """How near the events are to flagged rows (Huet et al., 2022)."""
+    return _ranges.affiliation(Scored(labels, scores), threshold)[1]
+
+
+def pa_k_f1(
+    labels: ArrayLike, scores: ArrayLike, *, k: float, threshold: float | None = None
+) -> float:
+    """PA%K (Kim et al., 2022): `pa_f1` that adjusts only events with over `k` percent flagged."""
+    return _events.pa_k_f1s(Scored(labels, scores), [_checks.real(k, "k", 0, 100)], threshold)[0]
+
+
+def pa_k_auc(labels: ArrayLike, scores: ArrayLike, *, threshold: float | None = None) -> float:
+    """The area under `pa_k_f1` for k = 0, 10, ..., 100, at `threshold` or else each k's best."""
+    return _events.pa_k_auc(Scored(labels, scores), threshold)
+
+
+def detection_delay(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
+    """The mean number of rows from an event's start to its first flagged row.
+
+    A missed event counts its whole length, which is more than any detection of it.
+    """
+    return _events.detection_delay(Scored(labels, scores), threshold)
+
+
+def false_alarm_rate(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
+    """How many in 1,000 normal rows are flagged."""
+    return _points.false_alarm_rate(Scored(labels, scores), threshold)
+
+
+def false_alarms_per_day(
+    labels: ArrayLike, scores: ArrayLike, *, threshold: float, period: timedelta
+) -> float:
+    """How many rows are flagged in a day of normal rows, one every `period`."""
+    if not isinstance(period, timedelta) or period <= timedelta(0):
+        raise TsbadError(f"period must be a positive datetime.timedelta, got {period!r}")
+    rate = false_alarm_rate(labels, scores, threshold=threshold)
+    return rate / _points.RATE_ROWS * (timedelta(days=1) / period)

@@ -1,0 +1,3 @@
+from pytest_tsbad.series import Floats
+
+def steps(scores: Floats, positives: Floats) -> Floats: ...
