@@ -1,5 +1,33 @@
-"""The one exception for faults in what a user gave us."""
+"""The one exception for faults in what a user gave us, and checks of settings that raise it."""
+
+import math
+from collections.abc import Sequence
 
 
 class TsbadError(ValueError):
     """Bad input. The message names the cause, so it is shown without a traceback."""
+
+
+def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise TsbadError(f"unknown {name} {value!r}: choose from {', '.join(choices)}")
+
+
+def require_count(name: str, value: object, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+        raise TsbadError(f"{name}={value!r} must be a whole number, {least} or more")
+
+
+def require_number(
+    name: str, value: object, least: float = -math.inf, most: float = math.inf
+) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
+        raise TsbadError(f"{name}={value!r} must be a finite number")
+    if not least <= value <= most:
+        raise TsbadError(f"{name}={value!r} must lie between {least:g} and {most:g}")
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """The first few names, for a message."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -1,0 +1,17 @@
+"""Join the results files of all shards, and judge their floors and baselines."""
+
+import argparse
+
+from pytest_tsbad.cli._outputs import add_output_arguments, finish, user_path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shards", nargs="+", type=user_path, metavar="SHARD.json")
+    add_output_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from pytest_tsbad.results.file import load_results
+    from pytest_tsbad.results.shards import merge
+
+    return finish(merge([(str(path), load_results(path)) for path in args.shards]), args)

@@ -1,0 +1,236 @@
+"""How a detector is run on a series and measured: series + detector -> result."""
+
+from __future__ import annotations
+
+import math
+import time
+import zlib
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Literal, get_args
+
+import numpy as np
+
+from pytest_tsbad import detectors, metrics
+from pytest_tsbad.errors import TsbadError, require_choice, require_count, require_number
+from pytest_tsbad.preprocessing import smoothed, standardized
+from pytest_tsbad.series import Series
+from rcf_core import shingle
+
+if TYPE_CHECKING:
+    from pytest_tsbad.series import Floats, Labels
+
+Average = Literal["weighted", "mean"]
+FitOn = Literal["train", "all", "stream"]
+Split = Literal["all", "eval", "tuning"]
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The steps from a series to its metrics. Change one with `dataclasses.replace`."""
+
+    name: str = "frozen"
+    split: Split = "all"  # which of the official lists of files
+    lags: int = 1  # each row is joined with the `lags - 1` before it
+    standardize: bool = True  # z-score each column by the train split
+    fit_on: FitOn = "train"
+    score_train: bool = False  # score and count the train rows too
+    max_eval: int | None = None  # score at most this many rows, evenly spaced
+    smoothing: float | None = 0.02  # alpha of the scores' exponential moving average
+    metrics: tuple[str, ...] | None = None  # None: the two AUCs and, where possible, the two VUS
+    threshold: float | None = None  # for metrics that need one. None: chosen on the train scores,
+    false_alarm_rate: float = 10.0  # to flag this many of 1,000 train rows
+    average: Average = "weighted"  # "weighted" is by each file's positives
+    min_positives: int = 5  # a file with fewer is left out of the aggregates
+
+    def __post_init__(self) -> None:
+        require_choice("split", self.split, get_args(Split))
+        require_choice("fit_on", self.fit_on, get_args(FitOn))
+        require_choice("average", self.average, get_args(Average))
+        require_count("lags", self.lags)
+        require_count("min_positives", self.min_positives)
+        require_number("false_alarm_rate", self.false_alarm_rate, 0, 1000)
+        if self.threshold is not None:
+            require_number("threshold", self.threshold)
+        if self.smoothing is not None:
+            require_number("smoothing", self.smoothing, 1e-9, 1)
+        if self.max_eval is not None:
+            require_count("max_eval", self.max_eval)
+            if self.score_train:
+                raise TsbadError(f"the {self.name} protocol scores every row: remove max_eval")
+        if self.metrics is not None:
+            object.__setattr__(self, "metrics", metric_names(self.metrics))
+        for name in self.measured:
+            if self.max_eval and not metrics.METRICS[name].pointwise:
+                raise TsbadError(f"{name} needs every row to be scored, which max_eval prevents")
+
+    @property
+    def measured(self) -> tuple[str, ...]:
+        """The metrics that each file gets."""
+        aucs = ("auc_roc", "auc_pr")
+        return self.metrics or (aucs if self.max_eval else (*aucs, "vus_roc", "vus_pr"))
+
+    @property
+    def needs_train_scores(self) -> bool:
+        wanted = any(metrics.METRICS[name].needs_threshold for name in self.measured)
+        return wanted and self.threshold is None
+
+    def differences(self, other: Protocol) -> list[str]:
+        """The steps in which `other` would give the same scores other figures."""
+        names = (field.name for field in fields(self) if field.name not in ("name", "metrics"))
+        return [name for name in names if getattr(self, name) != getattr(other, name)]
+
+    def __str__(self) -> str:
+        changed = self.differences(PROTOCOLS.get(self.name, FROZEN))
+        steps = ", ".join(f"{name}={getattr(self, name)!r}" for name in changed)
+        return f"{self.name} ({steps})" if steps else self.name
+
+
+def metric_names(names: object) -> tuple[str, ...]:
+    """One name or several, checked and without repeats."""
+    listed = [names] if isinstance(names, str) else names
+    if not isinstance(listed, list | tuple) or not listed:
+        raise TsbadError(f"metrics={names!r} must be the name of a metric, or a list of them")
+    for name in listed:
+        require_choice("metric", name, tuple(metrics.METRICS))
+    return tuple(dict.fromkeys(listed))
+
+
+FROZEN = Protocol()
+NAB = replace(FROZEN, name="nab", lags=32)
+LEADERBOARD = Protocol(
+    name="leaderboard",
+    split="eval",
+    standardize=False,
+    score_train=True,
+    smoothing=None,
+    metrics=metrics.LEADERBOARD,
+    average="mean",
+    min_positives=1,
+)
+PROTOCOLS = {protocol.name: protocol for protocol in (FROZEN, LEADERBOARD, NAB)}
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What a detector gave, before any smoothing."""
+
+    test: Floats  # one for each scored row
+    train: Floats | None = None  # only where a threshold has to be chosen
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class FileResult:
+    """One detector's figures on one file."""
+
+    rows: int  # scored
+    dims: int
+    positives: int  # among the scored rows
+    fingerprint: str
+    metrics: dict[str, float]  # empty if the scored rows are of one class
+    chance: dict[str, float]  # the same for random scores
+    left_out: str | None = None  # why it counts in no aggregate
+    seconds: float | None = None  # in the detector
+
+
+def scored_rows(protocol: Protocol, series: Series) -> slice:
+    """The rows of the series that get a score."""
+    first = protocol.lags - 1
+    if series.train_end <= first:
+        raise TsbadError(
+            f"{series.name}: {series.train_end} train rows are too few for {protocol.lags} lags"
+        )
+    start, stop = first if protocol.score_train else series.train_end, len(series.labels)
+    step = math.ceil((stop - start) / protocol.max_eval) if protocol.max_eval else 1
+    return slice(start, stop, step)
+
+
+def detect(protocol: Protocol, series: Series, detector: object, seed: int) -> Scores:
+    """Run the detector on arrays of its own."""
+    scored, first = scored_rows(protocol, series), protocol.lags - 1
+    values = shingle(series.values, protocol.lags) if first else series.values
+    train_rows = slice(0, series.train_end - first)
+
+    def prepared(rows: slice) -> Floats:
+        if protocol.standardize:
+            return standardized(values[rows], by=values[train_rows])
+        return np.array(values[rows], dtype=np.float64, order="C")
+
+    def run(rows: slice) -> Floats:
+        fit_on_all = protocol.fit_on == "all"
+        job = detectors.Job(
+            train=prepared(slice(None) if fit_on_all else train_rows),
+            test=prepared(rows),
+            seed=seed,
+            fit_on=protocol.fit_on,
+            test_rows=rows if fit_on_all else None,
+        )
+        return detectors.run(detector, job)
+
+    started = time.perf_counter()
+    test = run(slice(scored.start - first, scored.stop - first, scored.step))
+    # A second call, so that asking for a threshold never changes the test rows' scores.
+    train = run(train_rows) if protocol.needs_train_scores and not protocol.score_train else None
+    return Scores(test, train, time.perf_counter() - started)
+
+
+def accept(
+    protocol: Protocol, series: Series, scores: object, train_scores: object = None
+) -> Scores:
+    """Check scores that were made elsewhere. Under `max_eval` they may be thinned or not."""
+    scored = scored_rows(protocol, series)
+    every_row = range(scored.start, scored.stop)
+    counted = every_row[:: scored.step]
+    if hasattr(scores, "__len__") and np.shape(scores)[:1] == (len(counted),):  # type: ignore[arg-type]
+        test = detectors.check_scores(scores, len(counted))
+    else:
+        test = detectors.check_scores(scores, len(every_row))[:: scored.step]
+    if train_scores is None:
+        return Scores(test)
+    return Scores(test, detectors.check_scores(train_scores, series.train_end - protocol.lags + 1))
+
+
+def measure(
+    protocol: Protocol, series: Series, scores: Scores, seed: int, fingerprint: str
+) -> FileResult:
+    """The metrics of the scores, and of seeded random ones that go through the same steps."""
+    labels = series.labels[scored_rows(protocol, series)]
+    positives = int(np.count_nonzero(labels))
+    left_out = None
+    if positives == len(labels):
+        left_out = "no negatives"
+    elif positives < protocol.min_positives:
+        left_out = f"only {positives} positives" if positives else "no positives"
+
+    figures: dict[str, float] = {}
+    chance: dict[str, float] = {}
+    if 0 < positives < len(labels):
+        windowed = any(metrics.METRICS[name].needs_window for name in protocol.measured)
+        window = metrics.find_window(series.values) if windowed else None
+        figures = _figures(protocol, series, labels, scores, window)
+        draw = np.random.default_rng([seed, zlib.crc32(series.name.encode())]).random
+        guess = Scores(draw(len(labels)), None if scores.train is None else draw(len(scores.train)))
+        chance = _figures(protocol, series, labels, guess, window)
+    dims = len(series.columns)
+    return FileResult(
+        len(labels), dims, positives, fingerprint, figures, chance, left_out, scores.seconds
+    )
+
+
+def _figures(
+    protocol: Protocol, series: Series, labels: Labels, scores: Scores, window: int | None
+) -> dict[str, float]:
+    test = smoothed(scores.test, protocol.smoothing)
+    threshold = protocol.threshold
+    if protocol.needs_train_scores:
+        if protocol.score_train:
+            train = test[: series.train_end - protocol.lags + 1]
+        elif scores.train is not None:
+            train = smoothed(scores.train, protocol.smoothing)
+        else:
+            raise TsbadError(
+                "a metric needs a threshold, and there are no train scores to choose it on: "
+                "use record(scores, train_scores=...), or set the protocol's threshold"
+            )
+        threshold = metrics.threshold_for(train, protocol.false_alarm_rate)
+    return metrics.compute(labels, test, protocol.measured, window=window, threshold=threshold)
