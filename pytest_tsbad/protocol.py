@@ -164,6 +164,7 @@ def detect(protocol: Protocol, series: Series, detector: object, seed: int) -> S
             seed=seed,
             fit_on=protocol.fit_on,
             test_rows=rows if fit_on_all else None,
+            stride=rows.step or 1,
         )
         return detectors.run(detector, job)
 
