@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["pytester"]
+pytest_plugins = ["pytester", "pytest_tsbad.plugin"]
 
 
 @pytest.fixture(scope="session")

@@ -96,7 +96,6 @@ def metric_names(names: object) -> tuple[str, ...]:
 
 
 FROZEN = Protocol()
-NAB = replace(FROZEN, name="nab", lags=32)
 LEADERBOARD = Protocol(
     name="leaderboard",
     split="eval",
@@ -107,7 +106,13 @@ LEADERBOARD = Protocol(
     average="mean",
     min_positives=1,
 )
-PROTOCOLS = {protocol.name: protocol for protocol in (FROZEN, LEADERBOARD, NAB)}
+PROTOCOLS = {protocol.name: protocol for protocol in (FROZEN, LEADERBOARD)}
+
+
+def named_protocol(name: object, lags: int = 1) -> Protocol:
+    """The protocol of that name, for a corpus whose `frozen` has so many lags."""
+    require_choice("protocol", name, tuple(PROTOCOLS))
+    return replace(FROZEN, lags=lags) if name == "frozen" else PROTOCOLS[str(name)]
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,9 @@ def user_path(text: str) -> Path:
 
 def add_output_arguments(parser: argparse.ArgumentParser, *kinds: str) -> None:
     for kind in kinds or KINDS:
-        parser.add_argument(f"--{kind}", type=user_path, metavar="PATH", help=f"write {KINDS[kind]}")
+        parser.add_argument(
+            f"--{kind}", type=user_path, metavar="PATH", help=f"write {KINDS[kind]}"
+        )
 
 
 def output_paths(args: argparse.Namespace) -> dict[str, Path]:

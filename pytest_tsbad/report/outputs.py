@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from typing import BinaryIO
 
 import filelock
 
@@ -25,10 +26,17 @@ def write_outputs(results: Results, paths: Mapping[str, Path]) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    with writing(path) as file:
+        file.write(text.encode(errors="backslashreplace"))
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
-            file.write(text.encode(errors="backslashreplace"))
+            yield file
     except OSError as error:
         raise TsbadError(f"cannot write {path}: {error.strerror or error}") from None
 

@@ -109,7 +109,9 @@ class Gate:
     def file_changes(self, name: str, result: FileResult) -> list[Change]:
         stored = self._stored.files[name]
         return [
-            self._change("file", name, metric, stored.metrics[metric], result.metrics[metric], [name])
+            self._change(
+                "file", name, metric, stored.metrics[metric], result.metrics[metric], [name]
+            )
             for metric in self.tolerance.metrics
             if result.metrics
         ]
@@ -161,7 +163,8 @@ class Gate:
         weighted = self._stored.setup.protocol.average == "weighted"
         weights = [file.positives if weighted else 1 for file in files]
         spreads = [
-            max(_spread(file.metrics[metric]), self._typical[file.dataset, metric]) for file in files
+            max(_spread(file.metrics[metric]), self._typical[file.dataset, metric])
+            for file in files
         ]
         return math.hypot(*(w * s for w, s in zip(weights, spreads, strict=True))) / sum(weights)
 

@@ -1,0 +1,123 @@
+"""Reading a test's markers. Whatever is wrong in them is an error, never ignored."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_tsbad.errors import TsbadError, require_choice
+from pytest_tsbad.protocol import Protocol, metric_names, named_protocol
+from pytest_tsbad.results.floor import Floor
+from pytest_tsbad.results.gate import Tolerance
+from pytest_tsbad.selection import Selection, dataset_names
+from pytest_tsbad.series import Series, train_rows
+
+PROTOCOL_STEPS = ("split", "max_eval", "fit_on", "metrics")
+ARGUMENTS = ("protocol", *PROTOCOL_STEPS, "dataset", "max_dim", "train", "transform")
+
+
+@dataclass(frozen=True)
+class Spec:
+    protocol: Protocol
+    selection: Selection
+    train: float | None
+    transform: Callable[[Series], Series] | None
+    floors: tuple[Floor, ...]
+    tolerance: Tolerance | None  # none without a baseline
+    baseline_path: Path | None  # none for the usual place
+    marks: list[pytest.Mark]  # those that it was read from
+
+
+def own_marks(item: pytest.Item) -> list[pytest.Mark]:
+    """Nearest first. The bare `tsb_ad` that every corpus item gets says nothing."""
+    return [
+        mark
+        for mark in item.iter_markers()
+        if mark.name in ("tsb_ad_floor", "tsb_ad_baseline")
+        or (mark.name == "tsb_ad" and (mark.args or mark.kwargs))
+    ]
+
+
+def read_spec(item: pytest.Item, lags: int) -> Spec:
+    marks = own_marks(item)
+    for mark in marks:
+        if mark.args:
+            raise TsbadError(f"{mark.name} takes keyword arguments only, such as auc_roc=0.7")
+    given = _merged(item, "tsb_ad", ARGUMENTS)
+    protocol = given.get("protocol", "frozen")
+    if not isinstance(protocol, Protocol):
+        protocol = named_protocol(protocol, lags)
+    protocol = replace(protocol, **{step: given[step] for step in PROTOCOL_STEPS if step in given})
+
+    floors = [
+        floor
+        for mark in reversed(marks)
+        if mark.name == "tsb_ad_floor"
+        for floor in _floors(protocol, **mark.kwargs)
+    ]
+    tolerance = path = None
+    if item.get_closest_marker("tsb_ad_baseline"):
+        settings = _merged(item, "tsb_ad_baseline", ["path", *(f.name for f in fields(Tolerance))])
+        if "path" in settings:
+            path = item.path.parent / Path(str(settings.pop("path"))).expanduser()
+        honest = [name for name in protocol.measured if name != "pa_f1"]
+        tolerance = Tolerance(metric_names(settings.pop("metrics", honest)), **settings)
+    # Whatever is judged is measured.
+    judged = [*(floor.metric for floor in floors), *(tolerance.metrics if tolerance else ())]
+    protocol = replace(protocol, metrics=(*protocol.measured, *judged))
+
+    transform, train = given.get("transform"), given.get("train")
+    if transform is not None and not callable(transform):
+        raise TsbadError(f"transform={transform!r} must be a function from series to series")
+    if train is not None:
+        train_rows(train, 2**62, "train")  # only its form can be checked yet
+    selection = Selection(
+        dataset_names(given.get("dataset")), given.get("max_dim"), "split" in given
+    )
+    return Spec(protocol, selection, train, transform, tuple(floors), tolerance, path, marks)
+
+
+def describe(spec: Spec) -> str | None:
+    """What is done to each series, in the same words on every run."""
+    steps = [f"train={spec.train}"] if spec.train is not None else []
+    return ", ".join(steps + ([_described(spec.transform)] if spec.transform else [])) or None
+
+
+def _described(value: object) -> str:
+    if isinstance(value, partial):
+        keywords = (f"{name}={_described(given)}" for name, given in sorted(value.keywords.items()))
+        return f"{_described(value.func)}({', '.join([*map(_described, value.args), *keywords])})"
+    if hasattr(value, "__name__"):
+        return str(value.__name__)
+    # The default repr holds an address, which changes with every run.
+    return type(value).__name__ if " at 0x" in repr(value) else repr(value)
+
+
+def _merged(item: pytest.Item, marker: str, known: Collection[str]) -> dict[str, Any]:
+    """The marker's arguments: a parameter's beat the function's, which beat the class's."""
+    merged: dict[str, Any] = {}
+    for node in item.listchain():
+        # pytest lists a function's own marks first, and its parameters' after them.
+        for mark in node.own_markers:
+            if mark.name == marker:
+                merged.update(mark.kwargs)
+    for name in merged:
+        require_choice(f"{marker} argument", name, tuple(known))
+    return {name: value for name, value in merged.items() if value is not None}
+
+
+def _floors(
+    protocol: Protocol,
+    /,
+    dataset: object = None,
+    average: Any = None,
+    min_files: int = 1,
+    **bounds: float,
+) -> list[Floor]:
+    if not bounds:
+        raise TsbadError("tsb_ad_floor names no metric: write, say, tsb_ad_floor(auc_roc=0.7)")
+    how, datasets = average or protocol.average, dataset_names(dataset)
+    return [Floor(metric, value, how, datasets, min_files) for metric, value in bounds.items()]
