@@ -33,7 +33,7 @@ def fill_gaps(table: Table, data: Data) -> Data:
 
 def drop_gaps(table: Table, data: Data) -> Data:
     """Drop the rows with a gap, unless the anomalies would go with them. The split stays put."""
-    keep = ~np.isnan(data.values).any(axis=1)
+    keep = np.asarray(~np.isnan(data.values).any(axis=1))
     for side, rows in ("train", keep[: data.train_end]), ("test", keep[data.train_end :]):
         if not rows.any():
             raise TsbadError(f"{table.file}: missing='drop' would leave no {side} rows")

@@ -14,7 +14,7 @@ from pytest_tsbad.corpus.columns import find_columns, named_like_clock
 from pytest_tsbad.corpus.demo import DEMO, read_demo
 from pytest_tsbad.corpus.files import File, is_zip, list_files
 from pytest_tsbad.corpus.kinds import KINDS, NAB, TSB_UAD, Kind
-from pytest_tsbad.corpus.locate import corpus_files, kinds_in, nab_files, series_name, tables
+from pytest_tsbad.corpus.locate import kinds_in, locate, series_name, tables
 from pytest_tsbad.corpus.official import dataset_in, official_files
 from pytest_tsbad.errors import TsbadError
 from pytest_tsbad.series import Data, Series, train_rows
@@ -30,16 +30,7 @@ class Corpus:
 def open_corpus(kind: Kind, path: str | os.PathLike[str]) -> Corpus:
     """List a public corpus in a folder, its parent or a zip. A bad file fails when it is loaded."""
     path = _absolute(path)
-    everything = corpus_files(kind, path)
-    files, windows = tables(everything, out_files=kind == TSB_UAD), None
-    if not files:
-        others = " and ".join(other.title for other in kinds_in(path) if other != kind)
-        raise TsbadError(f"{path} holds no {kind.title} series" + (others and f", only {others}"))
-    _refuse_other_corpora(kind, files)
-    if kind == NAB:
-        files, windows = nab_files(path, everything)
-        if not (files := tables(files)):
-            raise TsbadError(f"{path} holds NAB's labels, but no series under data/")
+    files, windows = locate(kind, path)
     series = tuple(_series(kind, name, file, windows) for name, file in _by_name(files))
     return Corpus(kind.title, series, _coverage(kind, series))
 
@@ -52,7 +43,7 @@ def guess_kind(path: str | os.PathLike[str]) -> Kind:
         raise TsbadError(f"{path} holds several corpora ({titles}); give the folder or zip of one")
     if not kinds:
         titles = ", ".join(kind.title for kind in KINDS.values())
-        raise TsbadError(f"{path} holds no series of a known corpus ({titles})")
+        raise TsbadError(f"{path} holds no series of a known corpus ({titles}); say which it is")
     return kinds[0]
 
 
@@ -148,19 +139,6 @@ def _by_name(files: Iterable[File]) -> list[tuple[str, File]]:
             raise TsbadError(f"two series are named {name}: {seen[name.lower()][1]} and {file}")
         seen[name.lower()] = name, file
     return sorted(seen.values(), key=lambda pair: pair[0])
-
-
-def _refuse_other_corpora(kind: Kind, files: list[File]) -> None:
-    for file in files:
-        name = series_name(file)
-        for other in KINDS.values():
-            if name in official_files(other) and name not in official_files(kind):
-                if file.location.suffix == ".out":  # TSB-UAD has copies of other corpora's series
-                    continue
-                raise TsbadError(
-                    f"{file} belongs to {other.title}, not {kind.title}; "
-                    f"keep each corpus in its own folder, and give this one as {other.option}"
-                )
 
 
 def _files(count: int) -> str:

@@ -36,8 +36,34 @@ def tables(files: list[File], *, out_files: bool = False) -> list[File]:
     return [file for file in named if file not in packed or series_name(file) not in readable]
 
 
-def corpus_files(kind: Kind, path: Path) -> list[File]:
-    """The files of `kind` in a folder, its parent or a zip, labels and notes included."""
+def locate(kind: Kind, path: Path) -> tuple[list[File], File | None]:
+    """The series of `kind` in a folder, its parent or a zip; and for NAB, its file of labels."""
+    everything = _corpus_files(kind, path)
+    files, windows = tables(everything, out_files=kind == TSB_UAD), None
+    _refuse_other_corpora(kind, files)
+    if files and kind == NAB:
+        files, windows = _nab_files(path, files, everything)
+    if not files:
+        others = " and ".join(other.title for other in kinds_in(path) if other != kind)
+        raise TsbadError(f"{path} holds no {kind.title} series" + (others and f", only {others}"))
+    return files, windows
+
+
+def _refuse_other_corpora(kind: Kind, files: list[File]) -> None:
+    for file in files:
+        if _UAD.fullmatch(file.location.name):  # TSB-UAD has its own copies of NAB's series
+            continue
+        name = series_name(file)
+        for other in KINDS.values():
+            if other != kind and name in official_files(other):
+                raise TsbadError(
+                    f"{file} belongs to {other.title}, not {kind.title}; "
+                    f"keep each corpus in its own folder, and give that one as {other.option}"
+                )
+
+
+def _corpus_files(kind: Kind, path: Path) -> list[File]:
+    """Every file of `kind`, labels and notes included. A folder is preferred to a zip."""
     groups = _by_corpus(path)
     own, loose = groups.get(kind, []), groups.get(None, [])
     zips = [file for file in own if is_zip(file.location) and not series_name(file)]
@@ -48,7 +74,7 @@ def corpus_files(kind: Kind, path: Path) -> list[File]:
             return loose if sure or not groups.keys() - {kind, None} else []
         if len(zips) > 1:
             raise TsbadError(f"{zips[0]} and {zips[1]} both look like {kind.title}; give one")
-        return corpus_files(kind, zips[0].path) if zips[0].member is None else []
+        return _corpus_files(kind, zips[0].path) if zips[0].member is None else []
     return own + _surely_series(kind, loose)
 
 
@@ -73,9 +99,9 @@ def _surely_series(kind: Kind, files: list[File]) -> list[File]:
     return [file for file in files if number_in(series_name(file), "tr") is not None]
 
 
-def nab_files(path: Path, files: list[File]) -> tuple[list[File], File]:
+def _nab_files(path: Path, files: list[File], everything: list[File]) -> tuple[list[File], File]:
     """NAB's series and labels. Its repository also holds detectors' results, as CSV files."""
-    found = [file for file in files if file.location.parts[-2:] == NAB_WINDOWS]
+    found = [file for file in everything if file.location.parts[-2:] == NAB_WINDOWS]
     above = (folder.joinpath(*NAB_WINDOWS) for folder in path.parents[:3])
     found = found or [File.at(windows) for windows in above if windows.is_file()]
     if not found:

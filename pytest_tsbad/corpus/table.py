@@ -20,6 +20,7 @@ import pandas as pd
 
 from pytest_tsbad.corpus.files import File
 from pytest_tsbad.corpus.layout import (
+    MAX_COLUMNS,
     MAX_ROW_CHARS,
     MISSING,
     TRUTH,
@@ -36,7 +37,9 @@ if TYPE_CHECKING:
 
     from pytest_tsbad.series import Floats
 
-BLOCK_CHARS = 4 * 2**20
+BLOCK_CHARS = 2**20  # small enough to stay in the cache, and to reuse the last block's memory
+BLOCK_CHARS_PER_COLUMN = 2**14  # for wide files, as pandas spends time on each column of a block
+MAX_BLOCK_CHARS = 2**24
 
 
 class NotANumber(TsbadError):
@@ -60,12 +63,13 @@ class Table:
 
 
 def read_table(file: File, layout: Layout, columns: list[int], time: int | None = None) -> Table:
-    """Read `columns` as numbers, skipping blank rows. Text, infinity or a ragged row is an error."""
+    """Read `columns` as numbers, less blank rows. Text, infinity or a ragged row is an error."""
     reader = _Reader(file, layout, columns, time, decimal_mark(file, layout, columns))
     parts, row = [], layout.skip + 1
+    size = min(max(BLOCK_CHARS, BLOCK_CHARS_PER_COLUMN * len(layout.names)), MAX_BLOCK_CHARS)
     with file.open() as text:
         list(islice(split_rows(lines(file, text), layout.separator), layout.skip))
-        for block in _blocks(file, text):
+        for block in _blocks(file, text, size):
             part, row = reader.read_regular(block, row) or reader.read_by_cell(block, row)
             if part.numbers.size:
                 parts.append(part)
@@ -98,10 +102,10 @@ def read_numbers(path: str | os.PathLike[str]) -> Floats:
     return numbers
 
 
-def _blocks(file: File, text: TextIO) -> Iterator[str]:
-    """Whole rows, about BLOCK_CHARS at a time."""
+def _blocks(file: File, text: TextIO, size: int) -> Iterator[str]:
+    """Whole rows, about `size` characters at a time."""
     rest = lines(file, text)
-    while block := text.read(BLOCK_CHARS):
+    while block := text.read(size):
         pieces, extra = [block, next(rest, "")], 0
         quoted = sum(piece.count('"') for piece in pieces if '"' in piece) % 2
         while quoted and extra < MAX_ROW_CHARS and (line := next(rest, "")):
@@ -110,7 +114,7 @@ def _blocks(file: File, text: TextIO) -> Iterator[str]:
         yield "".join(pieces)
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Reader:
     """Reads one file's blocks. Each method gives a block's table and the next row's number."""
 
@@ -119,41 +123,42 @@ class _Reader:
     columns: list[int]
     time: int | None
     decimal: str
-    saw_gaps: bool = False  # looking for them costs pandas time, so it waits for the first
 
     def read_regular(self, block: str, row: int) -> tuple[Table, int] | None:
         width = len(self.layout.names)
         if "\0" in block:  # pandas would end the cell there, and keep what came before
             return None
-        if len(next(split_rows([block[: block.find("\n")]], self.layout.separator))) != width:
-            return None  # pandas takes the first row's width for the table's, however great
+        # pandas pads every row to the width of the first, so short rows could cost any amount.
+        first_width = block.count(self.layout.separator, 0, block.find("\n")) + 1
+        if first_width > MAX_COLUMNS:
+            return None
+        too_many = len(block) // first_width + 2
         try:
             frame = pd.read_csv(
                 io.BytesIO(block.encode()),
                 sep=self.layout.separator,
                 decimal=self.decimal,
                 header=None,
-                skipinitialspace=True,
+                nrows=too_many,
                 skip_blank_lines=False,
-                na_filter=self.saw_gaps,
                 low_memory=False,  # in low-memory mode, some overlong rows pass unnoticed
             )
         except ValueError:
             return None
-        if frame.shape[1] != width:
+        if len(frame) == too_many or frame.shape[1] < width:
+            return None
+        if frame.shape[1] > width and frame.iloc[:, width:].notna().to_numpy().any():
             return None
         kinds = [dtype.kind for dtype in frame.dtypes]
         if any(kinds[i] not in "fiub" for i in self.columns):
             return None
-        if self.saw_gaps or kinds[-1] not in "fiub":
-            last = frame[width - 1]
-            if last.isna().any() or last.eq("").any():  # a short or blank row looks like this
-                return None
-        chosen = frame if self.columns == list(range(width)) else frame[self.columns]
+        chosen = frame if self.columns == list(range(frame.shape[1])) else frame[self.columns]
         numbers = chosen.to_numpy(np.float64).T
         has_gaps = not np.isfinite(numbers).all()
         if has_gaps and np.isinf(numbers).any():
             return None
+        if (has_gaps or width - 1 not in self.columns) and frame[width - 1].isna().any():
+            return None  # a short or blank row looks like this
         times = np.empty(0) if self.time is None else frame[self.time].to_numpy()
         end = row + len(frame)
         return Table(self.file, numbers, times, [range(row, end)], has_gaps), end
@@ -179,7 +184,6 @@ class _Reader:
         grid = np.array(kept, dtype=object).reshape(-1, width)
         numbers = self._numbers(grid[:, self.columns], rows).T
         has_gaps = bool(np.isnan(numbers).any())
-        self.saw_gaps |= has_gaps
         times = np.empty(0) if self.time is None else grid[:, self.time].copy()
         return Table(self.file, numbers, times, [rows], has_gaps), row
 
