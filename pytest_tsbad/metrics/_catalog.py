@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad.errors import TsbadError, require_choice
 from pytest_tsbad.metrics import _checks, _events, _points, _ranges, _vus
 from pytest_tsbad.metrics._scored import Scored
 
@@ -109,9 +109,10 @@ def compute(
 
     `threshold` serves only those that need one: the leaderboard's F1s keep their best threshold.
     """
-    names = [names] if isinstance(names, str) else names
-    metrics = {name: METRICS[_checks.choice(name, "metric", METRICS)] for name in names}
-    for name, metric in metrics.items():
+    names = [names] if isinstance(names, str) else list(names)
+    for name in names:
+        require_choice("metric", name, tuple(METRICS))
+        metric = METRICS[name]
         if metric.needs_window and window is None:
             raise TsbadError(f"{name} needs window=; find_window(values) gives the leaderboard's")
         if metric.needs_threshold and threshold is None:
@@ -119,7 +120,7 @@ def compute(
                 f"{name} needs threshold=; threshold_for(train_scores, rate) gives one"
             )
     job = _Job(labels, scores, window, threshold)
-    return {name: metric._measure(job) for name, metric in metrics.items()}
+    return {name: METRICS[name]._measure(job) for name in names}
 
 
 def evaluate(labels: ArrayLike, scores: ArrayLike, window: int) -> dict[str, float]:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
-from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad.errors import TsbadError, require_count, require_number
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -67,21 +65,16 @@ def labels_and_scores(labels: ArrayLike, scores: ArrayLike) -> tuple[NDArray[np.
     return anomalous, finite(values, "scores")
 
 
-def whole(value: object, name: str, low: int, high: float = math.inf) -> int:
-    if isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high:
-        return int(value)
-    limits = f"from {low} to {high}" if high < math.inf else f"of at least {low}"
-    raise TsbadError(f"{name} must be a whole number {limits}, got {value!r}")
+def _plain(value: object) -> Any:
+    """Windows and thresholds often come out of NumPy."""
+    return value.item() if isinstance(value, np.generic) else value
 
 
-def real(value: object, name: str, low: float = -math.inf, high: float = math.inf) -> float:
-    if isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high:
-        return float(value)
-    limits = f" from {low} to {high}" if high < math.inf else ""
-    raise TsbadError(f"{name} must be a number{limits}, got {value!r}")
+def whole(value: object, name: str, least: int, most: float = math.inf) -> int:
+    require_count(name, _plain(value), least)
+    return int(real(value, name, least, most))
 
 
-def choice(value: object, name: str, options: Collection[str]) -> str:
-    if isinstance(value, str) and value in options:
-        return value
-    raise TsbadError(f"unknown {name} {value!r}; choose from {', '.join(options)}")
+def real(value: object, name: str, least: float = -math.inf, most: float = math.inf) -> float:
+    require_number(name, _plain(value), least, most)
+    return float(_plain(value))

@@ -12,7 +12,7 @@ from pytest_tsbad.metrics._scored import count_above, f_score
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from pytest_tsbad.metrics._scored import Scored
+    from pytest_tsbad.metrics._scored import Ints, Scored
     from pytest_tsbad.series import Floats
 
 PA_K_PERCENTS = range(0, 101, 10)
@@ -40,7 +40,8 @@ def pa_k_f1s(scored: Scored, percents: Iterable[float], threshold: float | None)
         # Over `percent` of an event is flagged once the row after that many of its best is.
         # At 100 that is the last row, which leaves nothing to adjust.
         rank = np.minimum(scored.lengths * percent // 100, scored.lengths - 1)
-        return descending[scored.offsets + rank.astype(np.intp)]
+        places: Ints = scored.offsets + rank.astype(np.intp)
+        return descending[places]
 
     return [_adjusted_f1(scored, triggers(percent), threshold) for percent in percents]
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
+from pytest_tsbad.errors import require_choice
 from pytest_tsbad.metrics import _checks, _overlap
 from pytest_tsbad.metrics._scored import f_score, runs
 
@@ -22,8 +23,8 @@ EXISTENCE = 0.2
 
 
 def _terms(bias: Bias, cardinality: Cardinality) -> tuple[int, bool]:
-    _checks.choice(bias, "bias", get_args(Bias))
-    _checks.choice(cardinality, "cardinality", get_args(Cardinality))
+    require_choice("bias", bias, get_args(Bias))
+    require_choice("cardinality", cardinality, get_args(Cardinality))
     return get_args(Bias).index(bias), cardinality == "reciprocal"
 
 

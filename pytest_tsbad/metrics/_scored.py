@@ -88,7 +88,7 @@ class Scored:
     def grid(self) -> Floats:
         """The leaderboard's evenly spaced thresholds, less those that flag the same rows."""
         low, high = self.sorted_scores[[0, -1]]
-        grid = np.linspace(low / 2, high / 2, GRID_SIZE) * 2  # high - low may overflow
+        grid: Floats = np.linspace(low / 2, high / 2, GRID_SIZE) * 2  # high - low may overflow
         _, distinct = np.unique(count_above(self.sorted_scores, grid), return_index=True)
         return grid[distinct]
 
