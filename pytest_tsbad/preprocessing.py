@@ -35,8 +35,8 @@ def smoothed(scores: Floats, alpha: float | None) -> Floats:
 def fingerprint(series: Series) -> str:
     """A digest of the values, labels and split, however the file spells them."""
     digest = hashlib.sha256(repr((series.values.shape, series.train_end)).encode())
-    digest.update(np.packbits(series.labels != 0))
+    digest.update(np.packbits(series.labels != 0).tobytes())
     sums = np.zeros(len(series.columns), dtype=np.uint64)
     _loops.hash_columns(series.values, sums)
-    digest.update(sums.astype("<u8"))
+    digest.update(sums.astype("<u8").tobytes())
     return digest.hexdigest()[:16]

@@ -6,6 +6,7 @@ import math
 import time
 import zlib
 from dataclasses import dataclass, fields, replace
+from operator import length_hint
 from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
@@ -187,7 +188,7 @@ def accept(
     scored = scored_rows(protocol, series)
     every_row = range(scored.start, scored.stop)
     counted = every_row[:: scored.step]
-    if hasattr(scores, "__len__") and np.shape(scores)[:1] == (len(counted),):  # type: ignore[arg-type]
+    if length_hint(scores) == len(counted):
         test = detectors.check_scores(scores, len(counted))
     else:
         test = detectors.check_scores(scores, len(every_row))[:: scored.step]

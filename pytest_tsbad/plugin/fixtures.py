@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 CASE: pytest.StashKey[Case] = pytest.StashKey()
 
 NOT_LOADED = (
-    "the fixtures of pytest-tsbad are imported, but its plugin is not loaded. Put "
-    'pytest_plugins = ["pytest_tsbad.plugin"] in the top conftest.py, or pass -p pytest_tsbad.plugin'
+    "the fixtures of pytest-tsbad are imported, but its plugin is not loaded. Pass "
+    '-p pytest_tsbad.plugin, or put pytest_plugins = ["pytest_tsbad.plugin"] in the top conftest'
 )
 
 

@@ -154,7 +154,7 @@ class Planner:
             wanted = item in selected or bool(tolerance)  # saving is the aggregate's work
             aggregate = Aggregate(item.nodeid, item.location, tuple(item.keywords), wanted)
             skip = getattr(evaluate_skip_marks(item), "reason", None)
-        becomes.update(own)
+        becomes.update(own.items())
         cases = {item.nodeid: item.stash[CASE] for items in own.values() for item in items}
         expected = {nodeid: (case.source.name, case.seed) for nodeid, case in cases.items()}
         every_nodeid = tuple(item.nodeid for item in test.items.values())
@@ -169,7 +169,7 @@ class Planner:
             return errors
         planned = {item for test in tests for item in (*test.items.values(), test.aggregate)}
         errors += [
-            f"{item.nodeid} has a floor or a baseline, but no series fixture such as tsb_ad_m_series"
+            f"{item.nodeid} has a floor or baseline but no series fixture, such as tsb_ad_m_series"
             for item in judged
             if item not in planned and item not in self.skipped
         ]

@@ -118,6 +118,8 @@ class Run:
     def _gather(self, stopped: bool) -> None:
         for test_id, tally in self.tallies.items():
             evaluation = tally.evaluation(stopped)
+            if self.settings.shard and evaluation.unselected and not stopped:
+                evaluation.withheld = "`tsbad merge` judges all shards together"
             skipped = tally.schedule.skip is not None and not evaluation.files
             if (evaluation.files or tally.schedule.plan.judged) and not skipped:
                 self.results.tests[test_id] = evaluation
@@ -156,15 +158,15 @@ class Run:
         else:
             self.notes += [f"wrote {path}" for path in self.settings.outputs.values()]
 
-    def _emit(self, item: Aggregate, outcome: Any, message: str = "") -> None:
+    def _emit(self, item: Aggregate, outcome: str, message: str = "") -> None:
         """Report for an item as if it had run, so that it counts wherever a test does."""
         hook, nodeid, location = self.config.hook, item.nodeid, item.location
         path, line = str(self.config.rootpath / location[0]), (location[1] or 0) + 1
-        reasons = {"failed": message, "skipped": (path, line, f"Skipped: {message}")}
-        keywords = dict.fromkeys(item.keywords, 1)
+        reasons: dict[str, Any] = {"failed": message, "skipped": (path, line, f"Skipped: {message}")}
+        keywords: dict[str, Any] = dict.fromkeys(item.keywords, 1)
         hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
         for when in ("setup", "call", "teardown"):
-            phase = outcome if when == "call" else "passed"
+            phase: Any = outcome if when == "call" else "passed"
             report = pytest.TestReport(nodeid, location, keywords, phase, reasons.get(phase), when)
             hook.pytest_runtest_logreport(report=report)
         hook.pytest_runtest_logfinish(nodeid=nodeid, location=location)

@@ -56,7 +56,7 @@ class Tally:
                     evaluation.traces[name] = recording.trace
         if stopped:
             evaluation.withheld = "the run stopped early"
-        elif schedule.aggregate and not schedule.aggregate.selected:
+        elif schedule.aggregate and not schedule.aggregate.selected and not evaluation.unselected:
             evaluation.withheld = "the aggregate item was deselected"
         return evaluation
 

@@ -47,6 +47,7 @@ def judge(evaluation: Evaluation) -> Verdict:
     if evaluation.unselected:
         ran = len(plan.files) - len(evaluation.unselected)
         withheld = f"only {ran} of {len(plan.files)} files were selected"
+        withheld += f"; {evaluation.withheld}" if evaluation.withheld else ""
     complete = not withheld and not evaluation.failures
     if plan.judged and withheld:
         what = ["floors"] * bool(plan.floors) + ["baseline aggregates"] * bool(plan.gate)

@@ -1,0 +1,107 @@
+"""A small repository with a small corpus, in which the plugin's tests run pytest."""
+
+import importlib
+import json
+import pkgutil
+import textwrap
+
+import numpy as np
+import pytest
+
+import pytest_tsbad
+from pytest_tsbad.corpus import KINDS, demo_corpus
+
+# pytester unloads what an in-process run imports, and extension modules cannot load twice.
+for module in pkgutil.walk_packages(pytest_tsbad.__path__, "pytest_tsbad."):
+    if module.name != "pytest_tsbad.suite":
+        importlib.import_module(module.name)
+demo_corpus().series[0].load()
+
+PRELUDE = """
+import os
+
+import numpy as np
+import pytest
+
+
+def good(train, test):
+    return np.abs(test).sum(axis=1)
+
+
+def bad(train, test):
+    return -good(train, test)
+
+
+def noisy(train, test):
+    return good(train, test) + np.random.normal(0, 0.3, len(test))
+
+
+def breaks(series):
+    '''Whether the test should do badly on this series.'''
+    return any(part in series.name for part in os.environ.get("BREAK", "").split())
+"""
+
+FLOORED = """
+@pytest.mark.tsb_ad_floor(auc_roc=0.8)
+def test_it(tsb_ad_m_series, tsb_ad):
+    tsb_ad.evaluate(bad if breaks(tsb_ad_m_series) else good)
+"""
+
+
+class Repo:
+    def __init__(self, pytester):
+        self.pytester = pytester
+        self.path = pytester.path
+        self.corpus = self.path / "corpus"
+        self.corpus.mkdir()
+        self.names = [self.add_file(n, "Alpha" if n <= 4 else "Beta") for n in range(1, 7)]
+        self.flag = f"--tsb-ad-m-path={self.corpus}"
+        self.write(FLOORED)
+        pytester.makeini("[pytest]")
+
+    def add_file(self, number, dataset, positives=60, seed=None):
+        rows, dims = 700 + 50 * number, 2 if dataset == "Alpha" else 3
+        values = np.random.default_rng(number if seed is None else seed).normal(size=(rows, dims))
+        labels = np.zeros(rows)
+        labels[rows - positives :] = 1
+        values[rows - positives :] += 3
+        name = f"{900 + number}_{dataset}_id_{number}_Test_tr_200_1st_{rows - positives}"
+        header = ",".join([*"abc"[:dims], "Label"])
+        table = np.column_stack([values, labels])
+        np.savetxt(self.corpus / f"{name}.csv", table, "%.4g", ",", header=header, comments="")
+        return name
+
+    def write(self, source, name="test_det"):
+        (self.path / f"{name}.py").write_text(PRELUDE + textwrap.dedent(source))
+
+    def pytest(self, *args):
+        """pytest with just these arguments."""
+        return self.pytester.runpytest("-p", "no:randomly", *args)
+
+    def run(self, *args):
+        """The main job."""
+        return self.pytest(self.flag, "-m", "slow", *args)
+
+    def results(self, *args, test="test_det.py::test_it"):
+        """One test's entry in the results file of the main job, which has to pass."""
+        assert self.run("--tsb-ad-json=out.json", *args).ret == 0
+        return self.read("out.json")["tests"][test]
+
+    def read(self, name):
+        return json.loads((self.path / name).read_text())
+
+
+@pytest.fixture
+def repo(pytester, monkeypatch):
+    for kind in KINDS.values():
+        monkeypatch.delenv(kind.variable, raising=False)
+    monkeypatch.setenv("COLUMNS", "200")
+    # A test file may be rewritten within the second in which it was cached.
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    monkeypatch.setenv("PYTEST_ADDOPTS", "")
+    return Repo(pytester)
+
+
+@pytest.fixture(params=[0, 2], ids=["alone", "xdist"])
+def workers(request):
+    return f"-n{request.param}"

@@ -1,0 +1,151 @@
+"""`tsbad merge` and `tsbad evaluate`, on what pytest runs wrote."""
+
+import csv
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from pytest_tsbad.cli import main
+from pytest_tsbad.results.shards import shard_of
+
+JUDGED = """
+@pytest.mark.tsb_ad_baseline(seeds=2)
+@pytest.mark.tsb_ad_floor(auc_roc=0.8)
+def test_it(tsb_ad_m_series, tsb_ad):
+    tsb_ad.evaluate(bad if breaks(tsb_ad_m_series) else noisy)
+"""
+
+
+def shards(repo, count, *args):
+    names = [f"{index}.json" for index in range(1, count + 1)]
+    for index, name in enumerate(names, 1):
+        repo.run(f"--tsb-ad-shard={index}/{count}", f"--tsb-ad-json={name}", *args)
+    return names
+
+
+def untimed(results):
+    for test in results["tests"].values():
+        for file in test["files"].values():
+            del file["seconds"]
+    return results
+
+
+@pytest.mark.parametrize(("broken", "count", "code"), [("", 4, 0), ("Beta", 4, 1), ("", 7, 0)])
+def test_merged_shards_are_exactly_one_run(repo, monkeypatch, broken, count, code):
+    repo.write(JUDGED)
+    assert repo.run("--tsb-ad-save-baseline").ret == 0
+    monkeypatch.setenv("BREAK", broken)
+    assert repo.run("--tsb-ad-json=whole.json").ret == code
+    parts = shards(repo, count)
+    (repo.path / "test_det.test_it.baseline.json").unlink()  # merge needs no checkout
+    assert main(["merge", *reversed(parts), "--json=merged.json"]) == code
+    assert untimed(repo.read("merged.json")) == untimed(repo.read("whole.json"))
+
+
+def test_only_the_merge_can_fail_a_floor(repo, monkeypatch, capsys):
+    monkeypatch.setenv("BREAK", "Beta")
+    result = repo.run("--tsb-ad-shard=1/2", "--tsb-ad-json=1.json")
+    result.assert_outcomes(passed=3, skipped=1)
+    result.stdout.fnmatch_lines(["floors not judged: only 3 of 6 files were selected*tsbad merge*"])
+    parts = shards(repo, 2)
+    capsys.readouterr()
+    assert main(["merge", *parts]) == 1
+    assert "not above the floor of 0.8" in capsys.readouterr().out
+
+
+def test_another_failure_in_a_shard_fails_the_merge(repo):
+    repo.write("@pytest.mark.slow\ndef test_other(): assert False", "test_other")
+    assert main(["merge", *shards(repo, 2)]) == 1
+
+
+def test_merge_refuses_shards_that_are_not_one_run(repo, capsys):
+    def refusal(*names):
+        capsys.readouterr()
+        assert main(["merge", *names]) == 4
+        return capsys.readouterr().err
+
+    def second(*args):
+        repo.run("--tsb-ad-shard=2/2", "--tsb-ad-json=other.json", *args)
+        return refusal("1.json", "other.json")
+
+    shards(repo, 2)
+    assert "missing shards: 2/2" in refusal("1.json")
+    assert "shard 1/2 is repeated" in refusal("1.json", "1.json", "2.json")
+    assert "cannot read" in refusal("1.json", "nowhere.json")
+    assert "seeds are 2026 and 1" in second("--tsb-ad-seed=1")
+    assert "no shard ran these files" in second("-k", "not Beta")
+    assert "one of 3 shards" in second("--tsb-ad-shard=2/3")
+    repo.run("--tsb-ad-json=whole.json")
+    assert "is not a shard" in refusal("whole.json")
+    repo.add_file(7, "Beta")
+    assert "differs in its corpus" in second()
+    (repo.path / "2.json").write_text((repo.path / "2.json").read_text()[:-50])
+    assert "2.json is damaged" in refusal("1.json", "2.json")
+
+
+def test_shards_are_balanced_by_size():
+    sizes = {f"file{size}": size for size in range(1000, 100_000, 997)}
+    loads = [0] * 4
+    for name, shard in shard_of(sizes, 4).items():
+        loads[shard - 1] += sizes[name]
+    assert max(loads) < 1.01 * min(loads)
+
+
+@pytest.fixture
+def scored(repo):
+    """The folder of a leaderboard run's scores, and that run's results."""
+    repo.write("""
+        @pytest.mark.tsb_ad(protocol="leaderboard")
+        def test_it(tsb_ad_m_series, tsb_ad):
+            tsb_ad.evaluate(good)
+    """)
+    return repo.path / "scores" / "test_det.test_it", repo.results("--tsb-ad-scores=scores")
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_evaluate_gives_the_figures_of_the_pytest_run(repo, scored, jobs):
+    folder, expected = scored
+    as_text = folder / f"{repo.names[0]}.npy"
+    np.savetxt(as_text.with_suffix(".txt"), np.load(as_text))
+    as_text.unlink()
+    outputs = ["--json=offline.json", "--csv=entry.csv"]
+    assert main(["evaluate", str(folder), "--corpus=corpus", "-j", jobs, *outputs]) == 0
+    test = repo.read("offline.json")["tests"][folder.name]
+    assert (test["aggregate"], test["chance"]) == (expected["aggregate"], expected["chance"])
+    header, first, *_ = csv.reader((repo.path / "entry.csv").read_text().splitlines())
+    assert header[:6] == ["file", "Time", "AUC-PR", "AUC-ROC", "VUS-PR", "VUS-ROC"]
+    assert header[6:] == ["Standard-F1", "PA-F1", "Event-based-F1", "R-based-F1", "Affiliation-F"]
+    assert first[0] == f"{repo.names[0]}.csv"
+    assert float(first[4]) == expected["files"][repo.names[0]]["vus_pr"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda path: path.unlink(), "it has no score file"),
+        (lambda path: path.write_bytes(path.read_bytes()[:200]), "is not a NumPy array"),
+        (lambda path: path.write_bytes(b""), "is not a NumPy array"),
+        (lambda path: np.save(path, np.array([{}], dtype=object)), "is not a NumPy array"),
+        (lambda path: np.save(path, np.zeros(5)), "750"),
+        (lambda path: path.with_suffix(".csv").write_text("1\n"), "two score files"),
+    ],
+)
+def test_evaluate_names_a_bad_score_file_and_writes_no_entry(repo, scored, capsys, spoil, cause):
+    spoil(scored[0] / f"{repo.names[0]}.npy")
+    capsys.readouterr()
+    assert main(["evaluate", str(scored[0]), "--corpus=corpus", "-j1", "--csv=entry.csv"]) == 1
+    (line,) = (line for line in capsys.readouterr().out.splitlines() if repo.names[0] in line)
+    assert cause in line
+    assert not (repo.path / "entry.csv").exists()
+
+
+def test_help_imports_nothing_heavy():
+    code = (
+        "import sys; from pytest_tsbad.cli import main\n"
+        "try: main(['--help'])\n"
+        "finally: assert not {'numpy', 'pandas', 'pytest'} & set(sys.modules)"
+    )
+    shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "merge" in shown.stdout
