@@ -1,0 +1,2 @@
+"""The kernel for x86-64 with AVX2."""
+include "kernel.pxi"

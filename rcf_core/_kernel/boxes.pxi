@@ -1,0 +1,103 @@
+# Arithmetic on whole boxes, eight sides at a time.
+
+cdef inline Sides beyond(const float* point, const float* box) noexcept nogil:
+    return sides_max(sides_sub(sides_load(point), sides_load(box)), sides_all(0))
+
+
+cdef inline float distance(const float* point, const float* box, Py_ssize_t width) noexcept nogil:
+    """The L1 distance from the point to the box."""
+    cdef Sides total = beyond(point, box)
+    cdef Py_ssize_t s
+    for s in range(8, width, 8):
+        total = sides_add(total, beyond(point + s, box + s))
+    return sides_sum(total)
+
+
+cdef inline Sides edges(Sides sides) noexcept nogil:
+    """The lengths of four edges, each twice."""
+    return sides_add(sides, sides_swapped(sides))
+
+
+cdef inline float extent_of(const float* box, Py_ssize_t width) noexcept nogil:
+    cdef Sides total = sides_all(0)
+    cdef Py_ssize_t s
+    for s in range(0, width, 8):
+        total = sides_add(total, edges(sides_load(box + s)))
+    return sides_sum(total) / 2
+
+
+cdef inline bint unite(float* box, const float* a, const float* b, Py_ssize_t width) noexcept nogil:
+    """Make `box` the union of two others, and tell whether that changed it."""
+    cdef Sides old, new, change = sides_all(0)
+    cdef Py_ssize_t s
+    for s in range(0, width, 8):
+        old = sides_load(box + s)
+        new = sides_max(sides_load(a + s), sides_load(b + s))
+        change = sides_max(change, sides_sub(sides_max(old, new), sides_min(old, new)))
+        sides_store(box + s, new)
+    return sides_above(change, sides_all(0)) != 0
+
+
+cdef inline void enclose(
+    const Forest* forest, const int32_t* rows, Py_ssize_t count, float* box
+) noexcept nogil:
+    """The box of some points. Four at a time, so that it is read and written less often."""
+    cdef Py_ssize_t i, s, last = count - 1, width = forest.width
+    cdef const float* so_far = point_of(forest, rows[0])
+    cdef const float *a
+    cdef const float *b
+    cdef const float *c
+    cdef const float *d
+    for i in range(1, count, 4):
+        a = point_of(forest, rows[i])
+        b = point_of(forest, rows[min(i + 1, last)])
+        c = point_of(forest, rows[min(i + 2, last)])
+        d = point_of(forest, rows[min(i + 3, last)])
+        for s in range(0, width, 8):
+            sides_store(box + s, sides_max(sides_load(so_far + s), sides_max(
+                sides_max(sides_load(a + s), sides_load(b + s)),
+                sides_max(sides_load(c + s), sides_load(d + s)),
+            )))
+        so_far = box
+
+
+cdef inline Sides weights(const float* box, const float* point, Py_ssize_t s) noexcept nogil:
+    if point == NULL:
+        return edges(sides_load(box + s))
+    return beyond(point + s, box + s)
+
+
+cdef inline Py_ssize_t pick_side(
+    const float* box, const float* point, Py_ssize_t width, double target
+) noexcept nogil:
+    """The side at which the running sum of weights passes `target`.
+
+    A side weighs as much as the point lies beyond it or, without a point, as its edge is long.
+    Whatever the rounding, a side that weighs nothing is never picked.
+    """
+    cdef Py_ssize_t s, block = 0, side = 0
+    cdef float weight
+    cdef float[8] each
+    for s in range(0, width, 8):
+        weight = sides_sum(weights(box, point, s))
+        if weight > 0:
+            block = s
+            if target < weight:
+                break
+            target -= weight
+    sides_store(each, weights(box, point, block))
+    for s in range(8):
+        side = s if (each[s] > 0) & (target >= 0) else side
+        target -= each[s]
+    return block + side
+
+
+cdef inline float cut_between(float low, float high, uint64_t* chance) noexcept nogil:
+    """Uniform in [low, high). Rounding down keeps every float on its side of the exact cut."""
+    cdef double exact = low + uniform(chance) * (<double>high - low)
+    cdef float value = <float>exact
+    cdef int32_t bits
+    memcpy(&bits, &value, 4)
+    bits -= ((value > exact) | (value >= high)) * (1 if value > 0 else -1)
+    memcpy(&value, &bits, 4)
+    return value if low <= value < high else low

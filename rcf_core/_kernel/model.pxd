@@ -1,0 +1,76 @@
+# The forest in memory, and the calls that every build of the kernel offers.
+#
+# A box is stored as its sides: -min and max of column 0, then of column 1, and so on, padded with
+# zeros to a multiple of 8. A point is a box without extent. With the minima negated, every side
+# is treated alike: a union is a maximum, and a point lies outside by max(0, its side - the box's).
+
+from libc.stdint cimport int32_t, uint64_t
+
+
+cdef enum:
+    NONE = -1
+    GROUP = 8  # trees that one row descends in step, so that their waits for memory overlap
+
+cdef struct Cut:
+    int32_t column
+    float value  # x <= value goes left
+
+cdef struct Node:
+    int32_t child[2]  # left and right; a leaf is its own child
+    Cut cut
+    int32_t parent  # in an unused node, the next unused one
+    int32_t mass  # sampled rows below
+    float extent  # of an inner node: the sum of its box's edge lengths
+    int32_t row  # of a leaf: its point
+
+cdef struct Tree:
+    Node* nodes  # `capacity` inner nodes, then as many leaves
+    float* boxes  # one for each inner node
+    double* keys  # the sample, as a heap with the largest key first
+    int32_t* rows  # the point of each key
+    int32_t size  # of the sample
+    int32_t root
+    int32_t fresh[2]  # the first inner node and the first leaf that were never used
+    int32_t unused[2]  # the last inner node and the last leaf that were given back
+    uint64_t seed
+
+cdef struct Forest:
+    Tree* trees
+    float* points  # shared by the trees
+    float* log2_1p  # log2(m + 1) for each mass m
+    Py_ssize_t n_trees
+    Py_ssize_t capacity  # of a sample
+    Py_ssize_t dims
+    Py_ssize_t width  # floats in a box
+    double decay
+
+cdef struct Kernel:
+    bint (*build)(Forest*, Tree*, uint64_t, const Cut*, int32_t*) noexcept nogil
+    void (*offer)(Forest*, Tree*, uint64_t, int32_t) noexcept nogil
+    double (*score_row)(Forest*, Py_ssize_t, const float*, float*, double*) noexcept nogil
+    size_t (*tile_scratch)(Forest*, Py_ssize_t) noexcept nogil
+    void (*score_tile)(
+        Forest*, const float*, const int32_t*, Py_ssize_t, bint, char*, double*
+    ) noexcept nogil
+
+
+cdef inline Py_ssize_t groups_of(const Forest* forest) noexcept nogil:
+    return (forest.n_trees + GROUP - 1) // GROUP
+
+
+cdef inline bint is_leaf(const Forest* forest, int32_t node) noexcept nogil:
+    return node >= forest.capacity
+
+
+cdef inline float* point_of(const Forest* forest, int32_t row) noexcept nogil:
+    return forest.points + row * forest.width
+
+
+cdef inline float* box_of(const Forest* forest, const Tree* tree, int32_t node) noexcept nogil:
+    if is_leaf(forest, node):
+        return point_of(forest, tree.nodes[node].row)
+    return tree.boxes + node * forest.width
+
+
+cdef inline bint goes_right(const float* point, Cut cut) noexcept nogil:
+    return point[2 * cut.column + 1] > cut.value
