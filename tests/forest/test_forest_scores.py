@@ -2,8 +2,11 @@
 
 import copy
 import os
+import runpy
 import subprocess
 import sys
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -105,12 +108,15 @@ def test_codisp_is_the_mean_of_inserting_measuring_and_removing():
 
 
 def test_codisp_is_the_mean_of_what_rrcf_measures():
-    rrcf = pytest.importorskip("rrcf")
+    if not (package := find_spec("rrcf")):
+        pytest.skip("needs rrcf, from the bench group")
+    # Not imported, because its __init__ needs pkg_resources, which setuptools no longer has.
+    new_tree = runpy.run_path(Path(package.origin).with_name("rrcf.py"))["RCTree"]
     rows = np.random.default_rng(0).normal(size=(16, 2))
     queries = np.array([rows[0], [0.1, 0.1], [2, -1], [5, 5]])
     measured = []
     for seed in range(400):
-        tree = rrcf.RCTree(rows, random_state=seed)
+        tree = new_tree(rows, random_state=seed)
         for row in queries:
             tree.insert_point(row, "query")
             measured.append(tree.codisp("query"))
