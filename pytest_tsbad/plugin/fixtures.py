@@ -37,9 +37,9 @@ class Supply:
     @property
     def how_to_run(self) -> str:
         if self.kind is None:
-            return "a corpus test: run it with -m slow"
+            return "run it with -m slow"
         demo = " (or --tsb-ad-demo)" if self.kind.key == "tsb-ad-m" else ""
-        return f"a corpus test: run it with {self.kind.option}=PATH{demo} -m slow"
+        return f"run it with {self.kind.option}=PATH{demo} -m slow"
 
 
 def _case(request: pytest.FixtureRequest) -> Case:

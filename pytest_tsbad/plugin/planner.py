@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -56,7 +57,7 @@ class Planner:
         try:
             spec = read_spec(last, use.supply.kind.lags if use.supply.kind else 1)
             if use.corpus is None:
-                last.add_marker(pytest.mark.skip(reason=use.supply.how_to_run))
+                last.add_marker(pytest.mark.skip(reason=f"a corpus test: {use.supply.how_to_run}"))
                 self.skipped[last] = use
                 return items
             picked = spec.selection.pick(use.corpus.series, spec.protocol.split)
@@ -178,7 +179,7 @@ class Planner:
         only_skipped = settings.named and len(skipped) == len(items)
         if skipped and not tests and (settings.insists or only_skipped):
             errors.append(
-                f"no corpus is given for the selected tests. Each is {skipped[0].supply.how_to_run}"
+                f"no corpus is given for the selected test: {skipped[0].supply.how_to_run}"
             )
         elif settings.saving and not gates:
             errors.append("--tsb-ad-save-baseline: no selected test has a tsb_ad_baseline marker")
@@ -201,10 +202,11 @@ class Planner:
 
 def _reseeded(item: pytest.Function, seed: int) -> pytest.Function:
     """The item once more, with fixtures of its own, for another of a baseline's seeds."""
+    callspec = replace(item.callspec, _idlist=[*item.callspec._idlist, f"seed{seed}"])
     twin = pytest.Function.from_parent(
         item.parent,
-        name=f"{item.name[:-1]}-seed{seed}]",
-        callspec=item.callspec,
+        name=f"{item.originalname}[{callspec.id}]",
+        callspec=callspec,
         fixtureinfo=item._fixtureinfo,
         originalname=item.originalname,
     )

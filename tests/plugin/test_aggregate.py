@@ -96,7 +96,7 @@ def test_a_ceiling_passes_when_lower_and_a_floor_below_chance_is_called_out(repo
         ("tsb_ad.evaluate(good); pytest.skip('late')", "Skipped: late"),
         ("request.addfinalizer(lambda: 1 / 0)", "ZeroDivisionError*"),
         ("tsb_ad.evaluate(good)", "a second evaluate() or record()*"),
-        ("tsb_ad.record([1.0, 2.0]); return", "*2*600*"),
+        ("tsb_ad.record([1.0, 2.0]); return", "*600 test rows, got 2*"),
         ("tsb_ad.record(np.full(600, np.nan)); return", "*nan*"),
         ("tsb_ad.evaluate(lambda train, test: None); return", "*None*"),
         ("tsb_ad.evaluate('forest'); return", "*str*"),

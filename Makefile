@@ -1,0 +1,41 @@
+# Needs Python 3.10 or later and a C compiler. Everything else goes into $(VENV).
+BASE_PYTHON ?= python3
+VENV ?= .venv
+PYTHON = $(VENV)/bin/python
+PIP = $(PYTHON) -m pip install --quiet
+CYTHON_SOURCES = $(shell find rcf_core pytest_tsbad -name '*.pyx' -o -name '*.px[di]')
+
+.PHONY: demo test lint
+
+demo: $(VENV)/.built
+	$(PYTHON) -m pytest --tsb-ad-demo -m slow -n 2 tests/test_suite.py -k aggregate_auc
+
+test: $(VENV)/.built $(VENV)/.test
+	$(PYTHON) -m pytest -n auto --dist worksteal
+
+lint: $(VENV)/.built $(VENV)/.test $(VENV)/.lint
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	$(VENV)/bin/cython-lint $(CYTHON_SOURCES)
+	$(VENV)/bin/lint-imports
+
+$(VENV)/.made:
+	$(BASE_PYTHON) -m venv $(VENV)
+	$(PIP) 'pip>=25.1'
+	touch $@
+
+$(VENV)/.built: $(VENV)/.made pyproject.toml setup.py $(CYTHON_SOURCES) $(wildcard rcf_core/*.h)
+	$(PIP) --editable .
+	touch $@
+
+$(VENV)/.test: $(VENV)/.made pyproject.toml
+	$(PIP) --group test
+	$(PIP) --no-deps --group oracle
+	touch $@
+
+$(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.made pyproject.toml
+	$(PIP) --group $*
+	touch $@
+
+include sanitize.mk

@@ -1,0 +1,15 @@
+"""The project's own gate. Its baselines are of the 71 files named in them."""
+
+import pytest
+
+from pytest_tsbad.detectors import rcf
+
+
+@pytest.mark.tsb_ad_baseline
+def test_score(tsb_ad_m_series, tsb_ad):
+    tsb_ad.evaluate(rcf("score"))
+
+
+@pytest.mark.tsb_ad_baseline
+def test_codisp(tsb_ad_m_series, tsb_ad):
+    tsb_ad.evaluate(rcf("codisp"))
