@@ -55,7 +55,10 @@ def affiliation(scored: Scored, threshold: float) -> tuple[float, float]:
 def _best_f1(
     scored: Scored, threshold: float | None, judge: Callable[[Ints], tuple[float, float]]
 ) -> float:
-    pairs = [judge(runs(scored.scores > each)) for each in scored.candidates(threshold)]
+    if threshold is None:
+        pairs = [judge(runs(scored.grid_levels > level)) for level in range(len(scored.grid))]
+    else:
+        pairs = [judge(runs(scored.flags(threshold)))]
     return float(f_score(*np.array(pairs).T).max())
 
 

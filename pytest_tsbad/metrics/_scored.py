@@ -90,7 +90,12 @@ class Scored:
         low, high = self.sorted_scores[[0, -1]]
         grid: Floats = np.linspace(low / 2, high / 2, GRID_SIZE) * 2  # high - low may overflow
         _, distinct = np.unique(count_above(self.sorted_scores, grid), return_index=True)
-        return grid[distinct]
+        return grid[np.sort(distinct)]
+
+    @cached_property
+    def grid_levels(self) -> NDArray[np.uint8]:
+        """How many of the grid's thresholds flag each row. Bytes are quicker to sweep."""
+        return self.grid.searchsorted(self.scores).astype(np.uint8)
 
     def candidates(self, threshold: float | None) -> Floats:
         """The thresholds of which an F1 takes the best: the one given, or else the grid."""

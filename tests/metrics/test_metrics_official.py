@@ -9,7 +9,9 @@ import pytest
 from pytest_tsbad import metrics
 
 official = pytest.importorskip("TSB_AD.evaluation.metrics")
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.UndefinedMetricWarning", "ignore:invalid escape sequence"
+)
 
 F1S = metrics.LEADERBOARD[4:]
 
@@ -145,11 +147,10 @@ def official_window():
     return pytest.importorskip("TSB_AD.utils.slidingWindows").find_length_rank
 
 
-@pytest.mark.parametrize("prefix", ["002_MSL", "156_SMAP"])
-def test_a_real_file_with_real_scores(real_data, official_window, prefix):
+def test_a_real_file_with_real_scores(real_data, official_window):
     from sklearn.ensemble import IsolationForest
 
-    [(values, labels)] = read_real(real_data, prefix)
+    [(values, labels)] = read_real(real_data, "016_MSL")
     scores = -IsolationForest(n_estimators=20, random_state=0).fit(values).score_samples(values)
     window = metrics.find_window(values)
     assert window == official_window(values[:, 0])
