@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.ensemble import IsolationForest
 
 from pytest_tsbad.corpus import KINDS, open_corpus
@@ -36,7 +37,10 @@ def forest(train, test, seed, trees=100, sample=256):
 
 def isolation_forest(train, test, seed, trees=100, sample=256):
     model = IsolationForest(n_estimators=trees, max_samples=min(sample, len(train)), random_state=seed)
-    return -model.fit(train).score_samples(test)
+    # The same scores several times sooner: most files are ECGs, whose rows repeat.
+    groups = pd.DataFrame(test).groupby(list(range(test.shape[1]))).ngroup().to_numpy()
+    _, firsts = np.unique(groups, return_index=True)
+    return -model.fit(train).score_samples(test[firsts])[groups]
 
 
 def on_inputs(change):

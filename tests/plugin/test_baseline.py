@@ -34,9 +34,9 @@ def test_saving_runs_every_fixture_afresh_for_each_seed(gated):
     baseline = gated.read(NAME)
     assert baseline["seeds"] == [2026, 2027, 2028, 2029, 2030]
     assert list(baseline["files"]) == gated.names
-    stored = baseline["files"][gated.names[0]]["auc_pr"]
+    stored = baseline["files"][gated.names[2]]["auc_pr"]
     assert len(set(stored)) > 1
-    again = gated.results("--tsb-ad-seed=2028")["files"][gated.names[0]]["auc_pr"]
+    again = gated.results("--tsb-ad-seed=2028")["files"][gated.names[2]]["auc_pr"]
     assert round(again, 5) == stored[2]
     assert f'"auc_pr": {json.dumps(stored)},' in (gated.path / NAME).read_text()
 

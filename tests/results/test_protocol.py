@@ -118,7 +118,7 @@ def test_smoothing_leaves_equal_scores_equal():
 def test_the_fingerprint_sees_any_edit_and_no_spelling():
     values = np.arange(3000.0).reshape(-1, 3) / 7
     original = fingerprint(make_series(values.copy()))
-    assert original == "FINGERPRINT"  # stored baselines hold these: it can never change
+    assert original == "46c21ff5e6fbe286"  # stored baselines hold these: it can never change
     assert fingerprint(make_series(np.asfortranarray(values))) == original
     assert fingerprint(make_series(np.nextafter(values, np.inf))) == original
     edited, swapped = values.copy(), values.copy()

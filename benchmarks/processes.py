@@ -1,0 +1,37 @@
+"""Timing whole processes, as a user would start them."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+PROJECT = Path(__file__).resolve().parent.parent
+
+
+class Timing(NamedTuple):
+    seconds: float
+    megabytes: float  # the peak resident memory of the largest process
+
+
+def timed(command, cwd=PROJECT):
+    with tempfile.TemporaryFile("w+") as output:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, cwd=cwd, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            output.seek(0)
+            sys.exit(f"{command} failed:\n{output.read()[-3000:]}")
+    return Timing(seconds, usage.ru_maxrss / 1024)
+
+
+def pytest_command(corpus, *args):
+    return [sys.executable, "-m", "pytest", f"--tsb-ad-m-path={corpus}", "-m", "slow", "-n2", *args]
+
+
+def main_job(corpus, *args):
+    return pytest_command(corpus, "-k", "test_aggregate_auc_above_floor", *args)
