@@ -25,7 +25,9 @@ def find_clocks(table: Table, names: tuple[str, ...], *, told: bool, advice: str
     Once the user has `told` which column is the time, only a plain second clock is in doubt.
     """
     clocks = []
-    large = np.flatnonzero(table.numbers[:, :2].max(axis=1) > _EPOCH_RANGE[0]).tolist()
+    large = np.flatnonzero(
+        np.fmax(table.numbers[:, 0], table.numbers[:, -1]) > _EPOCH_RANGE[0]
+    ).tolist()
     for i, name in enumerate(names):
         named = named_like_clock(name)
         if not named and i not in large:
@@ -55,11 +57,11 @@ def _is_epoch(column: Floats) -> bool:
 
 def check_time_order(table: Table, name: str) -> None:
     """Refuse an export that lists the newest row first, whichever way its dates are read."""
-    ends = pd.Series([table.times[0], table.times[-1]]).astype(str)
-    readings = [pd.to_numeric(ends, errors="coerce")]
-    if readings[0].isna().any():
-        readings = read_dates(ends)
-    _check_order(table, name, bool(readings) and all(when[0] > when[1] for when in readings))
+    cells = pd.Series([*table.times[:-1][:20], table.times[-1]]).astype(str)
+    numbers = pd.to_numeric(cells, errors="coerce")
+    readings = [numbers] if numbers.notna().all() else read_dates(cells)
+    backwards = [when.is_monotonic_decreasing and when.nunique() > 1 for when in readings]
+    _check_order(table, name, bool(readings) and all(backwards))
 
 
 def read_dates(cells: pd.Series[str]) -> list[pd.Series[pd.Timestamp]]:

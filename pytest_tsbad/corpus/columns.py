@@ -22,6 +22,15 @@ def named_like_clock(name: str) -> bool:
 
 
 @dataclass(frozen=True)
+class Roles:
+    """What is known of a table's columns, by name, before it is opened."""
+
+    label: str = "Label"
+    time: tuple[str, ...] | None = None  # None when nobody has said
+    ignore: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Columns:
     layout: Layout
     label: int
@@ -43,15 +52,16 @@ def only_column(file: File, layout: Layout, name: str) -> int:
     return found[0]
 
 
-def find_columns(file: File, label: str, time: tuple[str, ...] = ()) -> Columns:
-    layout = layout_by_header(file, label)
-    label_at = only_column(file, layout, label)
-    times = [only_column(file, layout, name) for name in time]
+def find_columns(file: File, roles: Roles) -> Columns:
+    layout = layout_by_header(file, roles.label)
+    label_at = only_column(file, layout, roles.label)
+    times = [only_column(file, layout, name) for name in roles.time or ()]
+    ignored = [only_column(file, layout, name) for name in roles.ignore]
     for i, (name, cell) in enumerate(zip(layout.names, layout.first, strict=False)):
         is_text = not is_number(cell) and (cell.lower() not in MISSING or name == cell == "")
-        if is_text and named_like_clock(name) and i != label_at:
+        if is_text and named_like_clock(name) and i not in (label_at, *ignored):
             times.append(i)
-    features = [i for i in range(len(layout.names)) if i != label_at and i not in times]
+    features = [i for i in range(len(layout.names)) if i not in (label_at, *times, *ignored)]
     if not features:
         raise TsbadError(f"{file}: has no column of values, only {layout.listed()}")
     return Columns(layout, label_at, times, features)

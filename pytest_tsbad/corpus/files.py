@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 from typing import IO, TextIO
 
@@ -39,7 +39,7 @@ class File:
         # A broken link is still listed, and fails when it is read.
         return cls(path, path.stat().st_size if path.exists() else 0)
 
-    @property
+    @cached_property
     def location(self) -> Path:
         """Its path, taking a zip for a folder."""
         return self.path.joinpath(*member_parts(self.member)) if self.member else self.path

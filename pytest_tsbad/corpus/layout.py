@@ -22,6 +22,8 @@ TRUTH = {"true": "1", "false": "0"}
 MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null", "none"})
 
 _NUMBER = re.compile(r"[-+]?(?:inf|(?=[.,]?\d)\d*([.,])?\d*(?:e[-+]?\d+)?)", re.IGNORECASE)
+_DAMAGED = re.compile(r"#\S+[!?]|(.*\s)?[-+]?\d+\W\d+")  # as in #DIV/0! and "about 1.5"
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,.'\s])\d{3})(?:\1\d{3})*(?!\1)[.,]\d+")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -46,7 +48,13 @@ def _fold(name: str) -> str:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell)) or cell.lower() in TRUTH
+    return bool(_NUMBER.fullmatch(ungrouped(cell))) or cell.lower() in TRUTH
+
+
+def ungrouped(cell: str) -> str:
+    """Without its thousands separators, where a decimal mark shows that they are that."""
+    grouped = _GROUPED.fullmatch(cell)
+    return cell.replace(grouped[1], "") if grouped else cell
 
 
 def lines(file: File, text: TextIO) -> Iterator[str]:
@@ -124,28 +132,30 @@ def layout_by_position(file: File, names: tuple[str, ...]) -> Layout:
     """The layout of a table of the columns `names`, whose header is optional."""
     head = _head(file)
     last = head.strip().rpartition("\n")[2]
-    separator = next((separator for separator in SEPARATORS if separator in last), ",")
+    separator = next((separator for separator in SEPARATORS if separator in last.strip()), ",")
     header: tuple[str, ...] = ()
-    for skip, cells in enumerate(_head_rows(head, separator)):
-        if cells and not header and not cells[0] and len(cells) == len(names) + 1:
-            header = cells  # pandas writes its index under no name, and may number the others
-        elif cells and _is_data(cells):
-            if len(names) == 1 == len(header) and separator == ",":
+    skip = 0
+    for row, cells in enumerate(_head_rows(head, separator), 1):
+        # pandas writes its index under no name, and may number the other columns.
+        indexed = len(cells) == len(names) + 1 and cells[0].lower() in ("", "unnamed: 0")
+        if cells and ((indexed and not header) or not _is_data(cells)):
+            header, skip = ("", *cells[1:]) if indexed else cells, row
+        elif cells:
+            if len(names) == 1 == len(header) and separator == "," and not last.endswith(","):
                 separator = ";"  # under a header of one cell, a comma is a decimal mark
-            if len(header) == len(names) + 1 and header[0].lower() in ("", "unnamed: 0"):
-                names, header = ("", *names), ("", *header[1:])
+            if len(header) == len(names) + 1 and not header[0]:
+                names = ("", *names)
             if sorted(map(_fold, header)) == sorted(names):
                 names = tuple(map(_fold, header))
             return Layout(separator, names, skip, cells)
-        elif cells:
-            header = cells
     raise TsbadError(f"{file}: has no numbers in its first {MAX_TITLE_ROWS} rows")
 
 
 def _is_data(cells: tuple[str, ...]) -> bool:
     """A row with a bad cell is still data: taking it for a title would lose it in silence."""
-    gap = all(cell.lower() in MISSING for cell in cells)
-    return gap or is_number(cells[0]) or (len(cells) == 2 and is_number(cells[1]))
+    if all(cell.lower() in MISSING for cell in cells) or _DAMAGED.fullmatch(cells[0]):
+        return True
+    return is_number(cells[0]) or (len(cells) == 2 and is_number(cells[1]))
 
 
 def decimal_mark(file: File, layout: Layout, columns: list[int]) -> str:
@@ -159,7 +169,7 @@ def decimal_mark(file: File, layout: Layout, columns: list[int]) -> str:
         try:
             for row, cells in enumerate(rows, layout.skip + 1):
                 for cell in (cells[i] for i in columns if i < len(cells)):
-                    number = _NUMBER.fullmatch(cell)
+                    number = _NUMBER.fullmatch(ungrouped(cell))
                     if not number or not number[1]:
                         continue
                     if not _THOUSANDS.fullmatch(cell):

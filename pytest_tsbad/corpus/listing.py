@@ -10,13 +10,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
-from pytest_tsbad.corpus.columns import find_columns, named_like_clock
+from pytest_tsbad.corpus.columns import Roles, find_columns, named_like_clock
 from pytest_tsbad.corpus.demo import DEMO, read_demo
 from pytest_tsbad.corpus.files import File, is_zip, list_files
 from pytest_tsbad.corpus.kinds import KINDS, NAB, TSB_UAD, Kind
 from pytest_tsbad.corpus.locate import kinds_in, locate, series_name, tables
 from pytest_tsbad.corpus.official import dataset_in, official_files
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad.errors import TsbadError, require_choice, require_count
 from pytest_tsbad.series import Data, Series, train_rows
 
 
@@ -54,14 +54,17 @@ def csv_corpus(
     time: str | Sequence[str] | None = None,
     train: float = 0.2,
     missing: Literal["drop", "fill"] | None = None,
+    ignore: str | Sequence[str] = (),
 ) -> Corpus:
     """List a team's own CSVs: one file, a folder or a zip. Each folder is a dataset."""
-    times = tuple(time) if isinstance(time, list | tuple) else None if time is None else (time,)
-    if not all(isinstance(name, str) for name in (label, *(times or ()))):
-        raise TsbadError(f"label={label!r} and time={time!r} must be names of columns")
-    if missing not in (None, "drop", "fill"):
-        raise TsbadError(f"missing={missing!r} is not one of None, 'drop' and 'fill'")
-    train_rows(train, 2**62, "train=")  # refuses at once what no file could satisfy
+    if not isinstance(label, str) or not label.strip():
+        raise TsbadError(f"label={label!r} must be the name of a column")
+    roles = Roles(label, None if time is None else _names("time", time), _names("ignore", ignore))
+    if missing is not None:
+        require_choice("missing", missing, ("drop", "fill"))
+    if isinstance(train, int):
+        require_count("train", train)
+    train_rows(train, 2**62, "train")  # refuses at once what no file could satisfy
     path = _absolute(path)
     files = list_files(path)
     if path.is_dir() or is_zip(path):
@@ -70,8 +73,8 @@ def csv_corpus(
         raise TsbadError(f"{path} holds no CSV files")
     series = []
     for name, file in _by_name(files):
-        load = partial(_read, "read_own", file, label, times, train, missing)
-        dims = partial(_count_dims, file, label, times, load)
+        load = partial(_read, "read_own", file, roles, train, missing)
+        dims = partial(_count_dims, file, roles, load)
         series.append(Series(name, _folder(file), load, file.size, count_dims=dims))
     return Corpus(path.name, tuple(series), _files(len(series)))
 
@@ -90,6 +93,13 @@ def demo_corpus() -> Corpus:
         for demo in DEMO
     )
     return Corpus("TSB-AD-M demo", series, f"{len(series)} synthetic series, not real data")
+
+
+def _names(option: str, given: object) -> tuple[str, ...]:
+    names = tuple(given) if isinstance(given, list | tuple) else (given,)
+    if not all(isinstance(name, str) for name in names):
+        raise TsbadError(f"{option}={given!r} must be the name of a column, or a list of names")
+    return names
 
 
 def _absolute(path: str | os.PathLike[str]) -> Path:
@@ -114,14 +124,14 @@ def _series(kind: Kind, name: str, file: File, windows: File | None) -> Series:
     else:
         dataset, load = dataset_in(name), partial(_read, "read_tsb_ad", file, official)
         if not official:
-            dims = partial(_count_dims, file, "Label", None, load)
+            dims = partial(_count_dims, file, Roles(), load)
     return Series(name, dataset, load, file.size, official.split if official else None, dims)
 
 
-def _count_dims(file: File, label: str, time: tuple[str, ...] | None, load: partial[Data]) -> int:
+def _count_dims(file: File, roles: Roles, load: partial[Data]) -> int:
     """From the header where that settles it. A bad file counts 0, so no `max_dim=` hides it."""
     try:
-        names = find_columns(file, label, time or ()).names
+        names = find_columns(file, roles).names
         return len(load().columns if any(map(named_like_clock, names)) else names)
     except TsbadError:
         return 0

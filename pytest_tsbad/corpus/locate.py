@@ -66,16 +66,18 @@ def _corpus_files(kind: Kind, path: Path) -> list[File]:
     """Every file of `kind`, labels and notes included. A folder is preferred to a zip."""
     groups = _by_corpus(path)
     own, loose = groups.get(kind, []), groups.get(None, [])
-    zips = [file for file in own if is_zip(file.location) and not series_name(file)]
-    if not any(map(series_name, own)):
-        sure = _surely_series(kind, loose)
-        if sure or not zips:
-            # Beside other corpora, loose tables are more likely lists or results than series.
-            return loose if sure or not groups.keys() - {kind, None} else []
+    # The other folders of a parent are not the corpus, but series lying beside it may be.
+    inside = kind_named(path.name) == kind
+    beside = _surely_series(kind, [f for f in loose if inside or f.location.parent == path])
+    if any(map(series_name, own)):
+        return own + beside
+    zips = [file.path for file in own if file.member is None and is_zip(file.path)]
+    if zips and not beside:
         if len(zips) > 1:
             raise TsbadError(f"{zips[0]} and {zips[1]} both look like {kind.title}; give one")
-        return _corpus_files(kind, zips[0].path) if zips[0].member is None else []
-    return own + _surely_series(kind, loose)
+        return _corpus_files(kind, zips[0])
+    # Among other corpora, loose tables are more likely lists or results than series.
+    return loose if _surely_series(kind, loose) or groups.keys() <= {kind, None} else []
 
 
 def _by_corpus(path: Path) -> dict[Kind | None, list[File]]:
@@ -84,10 +86,11 @@ def _by_corpus(path: Path) -> dict[Kind | None, list[File]]:
     for file in list_files(path):
         parts = file.location.parts[len(path.parts) :]
         holders = parts if is_zip(file.location) else parts[:-1]
-        kind = next(filter(None, map(kind_named, holders)), None)
+        kinds = filter(None, map(kind_named, holders))
+        kind = next(kinds, None)
+        if kind == NAB and any(_surely_series(other, [file]) for other in (TSB_AD_U, TSB_UAD)):
+            kind = next(kinds, None)  # both of those have a dataset called NAB
         groups.setdefault(kind, []).append(file)
-    if NAB in groups and _surely_series(TSB_UAD, groups[NAB]):  # TSB-UAD has a dataset called NAB
-        groups.setdefault(None, []).extend(groups.pop(NAB))
     return groups
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pytest_tsbad.corpus.clocks import check_time_order, find_clocks, read_dates
-from pytest_tsbad.corpus.columns import Columns, find_columns, only_column
+from pytest_tsbad.corpus.columns import Columns, Roles, find_columns, only_column
 from pytest_tsbad.corpus.files import File
 from pytest_tsbad.corpus.gaps import drop_gaps, fill_gaps, refuse_gaps
 from pytest_tsbad.corpus.kinds import NAB
@@ -31,7 +31,7 @@ def read_tsb_ad(file: File, official: Official | None) -> Data:
     train = number_in(file.location.stem, "tr")
     if train is None:
         raise TsbadError(f"{file}: its name has no tr_<N> to say where the train split ends")
-    columns = find_columns(file, "Label")
+    columns = find_columns(file, Roles())
     table, data = _read_labelled(file, columns)
     if official is None or official.dims != len(data.columns):
         data = _without_clocks(table, data, told=False, advice="remove it, or use csv_series")
@@ -50,18 +50,17 @@ def read_tsb_uad(file: File) -> Data:
 
 def read_own(
     file: File,
-    label: str,
-    time: tuple[str, ...] | None,
+    roles: Roles,
     train: float,
     missing: Literal["drop", "fill"] | None,
 ) -> Data:
     try:
-        table, data = _read_labelled(file, find_columns(file, label, time or ()))
+        table, data = _read_labelled(file, find_columns(file, roles))
     except NotANumber as error:
-        raise TsbadError(f"{error} (if it is a time or an id, name it in time=)") from error
-    if time != ():
-        advice = "name it in time= to leave it out, or pass time=[] if no column is a time"
-        data = _without_clocks(table, data, told=time is not None, advice=advice)
+        raise TsbadError(f"{error} (time= or ignore= leaves a column out)") from error
+    if roles.time != ():
+        advice = "name it in time= or ignore=, or pass time=[] if no column is a time"
+        data = _without_clocks(table, data, told=roles.time is not None, advice=advice)
     data = replace(data, train_end=train_rows(train, len(data.labels), str(file)))
     if missing and table.has_gaps:
         return (drop_gaps if missing == "drop" else fill_gaps)(table, data)

@@ -29,6 +29,7 @@ from pytest_tsbad.corpus.layout import (
     layout_by_position,
     lines,
     split_rows,
+    ungrouped,
 )
 from pytest_tsbad.errors import TsbadError
 
@@ -90,11 +91,16 @@ def read_numbers(path: str | os.PathLike[str]) -> Floats:
     """A file of one number a line, with or without a header. A gap among them is an error."""
     file = File.at(Path(path))
     layout = layout_by_position(file, ("score",))
+    if layout.separator == "," and len(layout.first) > len(layout.names):
+        raise TsbadError(
+            f"{file}, row {layout.skip + 1}: {','.join(layout.first)[:40]!r} is several numbers, "
+            "or has a decimal comma; write one number a line, with a decimal point"
+        )
     table = read_table(file, layout, layout.find("score"))
     numbers: Floats = table.numbers[0]
     if table.has_gaps:
         raise table.fault(int(np.isnan(numbers).argmax()), "the number is missing or NaN")
-    first = table.row(0)
+    first = layout.skip + 1
     if table.rows[-1][-1] - first >= len(numbers):
         rows = enumerate(chain.from_iterable(table.rows), first)
         blank = next(expected for expected, row in rows if row != expected)
@@ -171,8 +177,7 @@ class _Reader:
                 if any(cells):
                     if len(cells) < width or any(cells[width:]):
                         raise TsbadError(
-                            f"{self.file}, row {row}: has {len(cells)} cells, where {width} "
-                            f"belong ({self.layout.listed()})"
+                            f"{self.file}, row {row}: expected {width} cells, found {len(cells)}"
                         )
                     kept.append(cells[:width])
                     rows.append(row)
@@ -189,20 +194,26 @@ class _Reader:
 
     def _numbers(self, grid: NDArray[Any], rows: list[int]) -> Floats:
         cells = grid.ravel().tolist()
-        swap = str.maketrans(",.", ".,")
-        plain = [cell.translate(swap) for cell in cells] if self.decimal == "," else cells
-        plain = [cell.replace("\0", "?") for cell in plain]
-        numbers = np.array(pd.to_numeric(plain, errors="coerce"), dtype=np.float64)
-        for index in np.flatnonzero(~np.isfinite(numbers)).tolist():
-            word = cells[index].lower()
-            if word in TRUTH:
-                numbers[index] = float(TRUTH[word])
-            elif word not in MISSING:
-                row, column = divmod(index, len(self.columns))
-                mark = " with a decimal comma" if self.decimal == "," else ""
-                raise NotANumber(
-                    f"{self.file}, row {rows[row]}: "
-                    f"column {self.layout.names[self.columns[column]]!r} "
-                    f"holds {cells[index][:40]!r}, which is not a finite number{mark}"
-                )
+        numbers = self._parse(cells)
+        odd = np.flatnonzero(~np.isfinite(numbers)).tolist()
+        odd = [index for index in odd if cells[index].lower() not in MISSING]
+        numbers[odd] = self._parse(
+            [TRUTH.get(cells[i].lower()) or ungrouped(cells[i]) for i in odd]
+        )
+        if not (finite := np.isfinite(numbers[odd])).all():
+            index = odd[finite.argmin()]
+            row, column = divmod(index, len(self.columns))
+            mark = " with a decimal comma" if self.decimal == "," else ""
+            raise NotANumber(
+                f"{self.file}, row {rows[row]}: "
+                f"column {self.layout.names[self.columns[column]]!r} "
+                f"holds {cells[index][:40]!r}, which is not a finite number{mark}"
+            )
         return numbers.reshape(grid.shape)
+
+    def _parse(self, cells: list[str]) -> Floats:
+        """With pandas' own conversion, so that each digit counts as it does in a regular block."""
+        if self.decimal == ",":
+            cells = [cell.replace(".", "?").replace(",", ".") for cell in cells]
+        cells = [cell.replace("\0", "?") for cell in cells]
+        return np.array(pd.to_numeric(cells, errors="coerce"), dtype=np.float64)
