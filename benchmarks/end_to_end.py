@@ -8,7 +8,8 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from processes import PROJECT, main_job, pytest_command, timed
+import peers
+from processes import main_job, pytest_command, timed
 
 PEER_TEST = """
 import peers
@@ -30,6 +31,8 @@ def main():
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     args = parser.parse_args()
     corpus = args.corpus.resolve()
+    if "aws" in args.peers:
+        peers.aws_argv()  # fetches and compiles, which is not to be timed
 
     times = [timed(main_job(corpus)).seconds for _ in range(6)][1:]  # the first warms the caches
     ours = statistics.median(times)
@@ -38,8 +41,7 @@ def main():
     for peer in args.peers:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "test_peer.py").write_text(PEER_TEST.format(detector=PEERS[peer]))
-            path = f"pythonpath={PROJECT / 'benchmarks'}"
-            seconds = timed(pytest_command(corpus, "-o", path), cwd=folder).seconds
+            seconds = timed(pytest_command(corpus), cwd=folder).seconds
         print(f"| {peer} | {seconds:.1f} | {seconds / ours:.1f}x |", flush=True)
 
 

@@ -9,24 +9,28 @@ from pathlib import Path
 from typing import NamedTuple
 
 PROJECT = Path(__file__).resolve().parent.parent
+# With cached bytecode, as is usual, and with the benchmarks' modules at hand.
+ENVIRONMENT = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPATH": str(PROJECT / "benchmarks")}
 
 
 class Timing(NamedTuple):
     seconds: float
     megabytes: float  # the peak resident memory of the largest process
+    output: str
 
 
 def timed(command, cwd=PROJECT):
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
-        process = subprocess.Popen(command, cwd=cwd, stdout=output, stderr=output)
+        process = subprocess.Popen(command, cwd=cwd, stdout=output, stderr=output, env=ENVIRONMENT)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            output.seek(0)
-            sys.exit(f"{command} failed:\n{output.read()[-3000:]}")
-    return Timing(seconds, usage.ru_maxrss / 1024)
+        output.seek(0)
+        printed = output.read()
+    if process.returncode:
+        sys.exit(f"{command} failed:\n{printed[-3000:]}")
+    return Timing(seconds, usage.ru_maxrss / 1024, printed)
 
 
 def pytest_command(corpus, *args):
