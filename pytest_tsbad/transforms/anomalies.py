@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad.errors import TsbadError, require_choice
 from pytest_tsbad.series import Series
 from pytest_tsbad.transforms.common import (
     changed,
@@ -93,8 +93,7 @@ def renormalise(
     seed: int = 0,
 ) -> Series:
     """Normalise each column of a stretch by itself, with one of `NORMALISATIONS`."""
-    if not isinstance(method, str) or method not in NORMALISATIONS:
-        raise TsbadError(f"method={method!r} is not one of {', '.join(NORMALISATIONS)}")
+    require_choice("method", method, tuple(NORMALISATIONS))
     normalise = NORMALISATIONS[method]
     return _inject(series, share, period_of(series, period), seed, lambda x, _: normalise(x))
 

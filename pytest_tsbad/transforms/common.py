@@ -6,13 +6,12 @@ import importlib
 import math
 import zlib
 from dataclasses import replace
-from numbers import Integral, Real
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad.errors import TsbadError, require_count, require_number
 from pytest_tsbad.metrics import find_window
 from pytest_tsbad.series import Series
 
@@ -21,16 +20,16 @@ if TYPE_CHECKING:
 
 
 def check_number(name: str, value: object, least: float = -math.inf) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise TsbadError(f"{name}={value!r} is not a finite number")
-    if value < least:
-        raise TsbadError(f"{name}={value!r} must be at least {least}")
+    require_number(name, _builtin(value), least)
 
 
 def check_whole(name: str, value: object, least: int) -> None:
-    if not isinstance(value, Integral):
-        raise TsbadError(f"{name}={value!r} is not a whole number")
-    check_number(name, value, least)
+    require_count(name, _builtin(value), least)
+
+
+def _builtin(value: object) -> object:
+    """A sweep over `np.arange` passes NumPy's numbers."""
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def check_fraction(name: str, value: float) -> None:

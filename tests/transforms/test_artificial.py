@@ -57,7 +57,7 @@ def test_written_series_are_read_back_as_a_corpus(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"anomalies": 0}, "at least 1"),
+        ({"anomalies": 0}, "1 or more"),
         ({"anomalies": 61}, "has 60 anomalous instances"),
         ({"ratio": 2}, "fraction"),
         ({"ratio": 0.9}, "no normal instance"),

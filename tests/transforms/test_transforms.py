@@ -53,7 +53,7 @@ def injected(before, after):
 def test_a_seed_gives_one_series_and_the_input_is_never_changed(transform):
     for seed in range(8):
         series = wave(seed)
-        first, again = transform(series, seed=seed), transform(wave(seed), seed=seed)
+        first, again = transform(series, seed=seed), transform(wave(seed), seed=np.int64(seed))
         assert_array_equal(first.values, again.values)
         assert_array_equal(first.labels, again.labels)
         assert_array_equal(series.values, wave(seed).values)
@@ -224,23 +224,23 @@ def test_a_stretch_that_stays_the_same_is_not_labelled(transform):
 @pytest.mark.parametrize(
     ("transform", "options", "message"),
     [
-        (t.white_noise, {"strength": -1}, "strength=-1 must be at least 0"),
-        (t.white_noise, {"strength": "0.5"}, "not a finite number"),
-        (t.white_noise, {"seed": None}, "seed=None is not a whole number"),
-        (t.white_noise, {"seed": -1}, "at least 0"),
-        (t.random_walk, {"strength": np.nan}, "not a finite number"),
+        (t.white_noise, {"strength": -1}, "strength=-1 must lie between 0"),
+        (t.white_noise, {"strength": "0.5"}, "must be a finite number"),
+        (t.white_noise, {"seed": None}, "seed=None must be a whole number"),
+        (t.white_noise, {"seed": -1}, "0 or more"),
+        (t.random_walk, {"strength": np.nan}, "must be a finite number"),
         (t.smooth, {"sigma": 1e9}, "there are only"),
         (t.smooth_halves, {"second": -2}, "second=-2"),
         (t.point_outliers, {"share": 5}, "share=5 must be a fraction"),
         (t.point_outliers, {"share": 1e-9}, "too short"),
-        (t.flatten, {"period": 1}, "period=1 must be at least 2"),
+        (t.flatten, {"period": 1}, "period=1 must be a whole number, 2 or more"),
         (t.flatten, {"period": 2.5}, "whole number"),
         (t.reverse, {"period": 10**12}, "too short"),
         (t.scale, {"factor": 1}, "add no anomaly"),
         (t.point_outliers, {"strength": 0}, "add no anomaly"),
         (t.scale, {"factor": 1e308}, "too large"),
-        (t.shift, {"strength": True}, "not a finite number"),
-        (t.renormalise, {"method": "l2"}, "not one of z-score, min-max"),
+        (t.shift, {"strength": True}, "must be a finite number"),
+        (t.renormalise, {"method": "l2"}, "choose from z-score, min-max"),
         (t.partly_flat, {"part": 0}, "part=0"),
         (t.resample, {"factor": 1}, "another length"),
         (t.resample, {"factor": 0.01}, "at least 2"),

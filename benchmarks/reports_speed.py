@@ -1,0 +1,81 @@
+"""Time `tsbad report` and `tsbad compare` as whole processes, on generated results.
+
+python benchmarks/reports_speed.py
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from pytest_tsbad.protocol import FROZEN, FileResult
+from pytest_tsbad.results.baseline import Baseline, Setup, stored_file
+from pytest_tsbad.results.file import dump_results
+from pytest_tsbad.results.gate import Gate, Tolerance
+from pytest_tsbad.results.model import Evaluation, Plan, Results
+from pytest_tsbad.trace import BINS, Band, Trace
+
+COMMANDS = [
+    "report a.json --html page.html --markdown summary.md",
+    "compare a.json b.json",
+    "compare a.json b.json c.json --diagram ranks.svg",
+]
+
+
+def generated(count, seed):
+    """A run with a baseline that about half its figures miss, and noise for every plot."""
+    rng = np.random.default_rng(seed)
+
+    def result():
+        figures = dict(zip(FROZEN.measured, rng.random(4).tolist(), strict=True))
+        return FileResult(100_000, 25, 1000, "0" * 16, figures, figures, seconds=0.1)
+
+    def band():
+        return Band("column", 0, 1, rng.bytes(BINS), rng.bytes(BINS))
+
+    datasets = {f"{n:04}_Set{n % 17}_id_{n}_tr_500_1st_900": f"Set{n % 17}" for n in range(count)}
+    setup = Setup("generated", FROZEN)
+    stored = {name: stored_file(dataset, [result()] * 5) for name, dataset in datasets.items()}
+    baseline = Baseline(setup, tuple(range(5)), stored)
+    gate = Gate("baseline.json", Tolerance(FROZEN.measured), baseline)
+    evaluation = Evaluation(Plan(setup, f"{count} files", datasets, gate=gate))
+    for name in datasets:
+        evaluation.files[name] = result()
+        events = (rng.random(BINS) < 0.1).tobytes()
+        evaluation.traces[name] = Trace(0, 100_000, events, (band(), band(), band()), band())
+    return Results(seed, {"test": evaluation})
+
+
+def timed(command, folder):
+    """Seconds and peak megabytes."""
+    started = time.perf_counter()
+    program = Path(sys.executable).with_name("tsbad")
+    process = subprocess.Popen([program, *command.split()], cwd=folder, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert os.waitstatus_to_exitcode(status) == command.startswith("report")  # its run failed
+    return time.perf_counter() - started, usage.ru_maxrss / 1000
+
+
+def main():
+    columns = []
+    for count in (200, 2000):
+        with tempfile.TemporaryDirectory() as folder:
+            for seed, name in enumerate("abc"):
+                Path(folder, f"{name}.json").write_text(dump_results(generated(count, seed)))
+            best = [min(timed(command, folder) for _ in range(2)) for command in COMMANDS]
+            column = [f"{seconds:.2f} s, {peak:.0f} MB" for seconds, peak in best]
+            for name in ("a.json", "page.html", "summary.md"):
+                column.append(f"{Path(folder, name).stat().st_size / 1000:,.0f} kB")
+            columns.append(column)
+    titles = [*(f"`tsbad {c}`" for c in COMMANDS), "results file", "HTML page", "Markdown"]
+    print("| | 200 files | 2,000 files |\n|---|--:|--:|")
+    for row in zip(titles, *columns, strict=True):
+        print(f"| {' | '.join(row)} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pytest_tsbad.protocol import FROZEN, FileResult, Scores, measure
+from pytest_tsbad.results.baseline import Baseline, Setup, stored_file
+from pytest_tsbad.results.floor import Floor
+from pytest_tsbad.results.gate import Gate, Tolerance
+from pytest_tsbad.results.model import Evaluation, Plan, Results
+from pytest_tsbad.series import Data, Series
+from pytest_tsbad.trace import trace
+
+
+@pytest.fixture
+def make_run():
+    """An evaluation in which file `f<i>` has the i-th value for every metric."""
+
+    def make(values, protocol=FROZEN, transform=None):
+        files = {}
+        for index, value in enumerate(values):
+            figures = dict.fromkeys(protocol.measured, float(value))
+            files[f"f{index}"] = FileResult(1000, 2, 10 * (index + 1), "print", figures, figures)
+        datasets = {name: "AB"[index % 2] for index, name in enumerate(files)}
+        return Evaluation(Plan(Setup("corpus", protocol, transform), "some files", datasets), files)
+
+    return make
+
+
+@pytest.fixture
+def regression():
+    """Results of real scores on three files, of which `broken` fell below its baseline."""
+
+    def make(broken="broken", column="x", dataset="set", test="test_it", rows=20_000):
+        rng = np.random.default_rng(0)
+        labels = np.zeros(rows, np.int8)
+        labels[rows // 2 : rows // 2 + rows // 50] = 1
+        values = rng.normal(size=(rows, 1)) + 5 * labels[:, None]
+        values[rows * 3 // 4] = 100
+        series = Series("series", dataset, lambda: Data((column,), values, labels, rows // 10))
+        good, bad = Scores(series.test[:, 0].copy(), seconds=0.25), Scores(-series.test[:, 0])
+        before, after = (measure(FROZEN, series, scores, 0, "print") for scores in (good, bad))
+        unmeasured = replace(before, positives=0, metrics={}, chance={}, left_out="no positives")
+
+        files = {"fine": before, broken: before, "empty": unmeasured}
+        setup = Setup("corpus", FROZEN)
+        stored = {name: stored_file(dataset, [file]) for name, file in files.items()}
+        gate = Gate("baseline.json", Tolerance(("auc_roc",)), Baseline(setup, (0,), stored))
+        floors = (Floor("auc_roc", 0.3, "weighted"),)
+        evaluation = Evaluation(
+            Plan(setup, "3 files", dict.fromkeys(files, dataset), floors, gate),
+            files | {broken: after},
+            traces={"fine": trace(FROZEN, series, good), broken: trace(FROZEN, series, bad)},
+        )
+        return Results(7, {test: evaluation})
+
+    return make
