@@ -31,6 +31,7 @@ class Controller:
         self.settings = settings
         self.config = settings.config
         self.run: Run | None = None
+        self.uncollected: set[str] = set()  # under xdist, a run goes on after such an error
         self.unheard: list[pytest.TestReport] = []  # crashes before any worker's first report
 
     @property
@@ -106,6 +107,10 @@ class Controller:
         elif report.failed and self.workers:
             self.unheard.append(report)
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.uncollected.add(report.nodeid)
+
     # Innermost, so that the aggregates come before other plugins close the run.
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
@@ -118,6 +123,7 @@ class Controller:
                 self.run.stop(error)
             raise
         if self.run:
+            self.run.failed |= self.uncollected
             self.run.finish()
         return result
 

@@ -35,14 +35,14 @@ class Worker:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
         __tracebackhide__ = True
-        with _seeded(item), _plain_errors(item):
+        with _around(item):
             return (yield)
 
     # Not in pytest_runtest_call, inside which pytest-randomly sets seeds of its own.
     @pytest.hookimpl(wrapper=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, Any, Any]:
         __tracebackhide__ = True
-        with _seeded(pyfuncitem), _plain_errors(pyfuncitem):
+        with _around(pyfuncitem):
             result = yield
         if CASE in pyfuncitem.stash:
             _check(pyfuncitem, pyfuncitem.stash[CASE])
@@ -64,19 +64,18 @@ class Worker:
         return report
 
 
-def _seeded(item: pytest.Item) -> AbstractContextManager[None]:
-    """So that no result depends on which items a worker ran before."""
-    return globally_seeded(item.stash[CASE].seed) if CASE in item.stash else nullcontext()
+def _around(item: pytest.Item) -> AbstractContextManager[None]:
+    return _seeded_and_plain(item.stash[CASE].seed) if CASE in item.stash else nullcontext()
 
 
 @contextmanager
-def _plain_errors(item: pytest.Item) -> Iterator[None]:
+def _seeded_and_plain(seed: int) -> Iterator[None]:
+    """No result depends on the items that ran before, and bad input shows no traceback."""
     __tracebackhide__ = True
     try:
-        yield
+        with globally_seeded(seed):
+            yield
     except TsbadError as error:
-        if CASE not in item.stash:
-            raise
         raise pytest.fail.Exception(str(error), pytrace=False) from None
 
 

@@ -24,10 +24,9 @@ class Setup:
     transform: str | None = None
 
     def mismatch(self, now: "Setup") -> str | None:
-        """How this setup, as one made earlier, differs from `now`."""
+        """How this setup, as one made earlier, differs from `now`. Fingerprints cover the data."""
         steps = self.protocol.differences(now.protocol)
         changes = [(s, getattr(self.protocol, s), getattr(now.protocol, s)) for s in steps]
-        changes += [("corpus", self.corpus, now.corpus)]
         changes += [("transform", self.transform, now.transform)]
         said = [f"{name} was {old!r} and is {new!r}" for name, old, new in changes if old != new]
         return "; ".join(said) or None

@@ -37,7 +37,7 @@ def merge(shards: list[tuple[str, Results]]) -> Results:
     if not merged.tests:
         raise TsbadError("the shards hold no test")
     for test_id, whole in merged.tests.items():
-        if whole.unselected:
+        if whole.unselected and not merged.problems:  # else a shard stopped early, and says so
             raise TsbadError(f"no shard ran these files of {test_id}: {some(whole.unselected)}")
     return merged
 

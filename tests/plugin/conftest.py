@@ -76,7 +76,7 @@ class Repo:
 
     def pytest(self, *args):
         """pytest with just these arguments."""
-        return self.pytester.runpytest("-p", "no:randomly", *args)
+        return self.pytester.runpytest(*args)
 
     def run(self, *args):
         """The main job."""
@@ -98,7 +98,8 @@ def repo(pytester, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     # A test file may be rewritten within the second in which it was cached.
     monkeypatch.setattr("sys.dont_write_bytecode", True)
-    monkeypatch.setenv("PYTEST_ADDOPTS", "")
+    # Quicker starts for xdist's workers, which load every installed plugin.
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:randomly -p no:pytest_cov -p no:rerunfailures")
     return Repo(pytester)
 
 

@@ -55,9 +55,10 @@ def test_only_the_merge_can_fail_a_floor(repo, monkeypatch, capsys):
     assert "not above the floor of 0.8" in capsys.readouterr().out
 
 
-def test_another_failure_in_a_shard_fails_the_merge(repo):
-    repo.write("@pytest.mark.slow\ndef test_other(): assert False", "test_other")
-    assert main(["merge", *shards(repo, 2)]) == 1
+@pytest.mark.parametrize("other", ["@pytest.mark.slow\ndef test_other(): 1 / 0", "import nothing"])
+def test_another_failure_in_a_shard_fails_the_merge(repo, other, workers):
+    repo.write(other, "test_other")
+    assert main(["merge", *shards(repo, 1, workers)]) == 1
 
 
 def test_merge_refuses_shards_that_are_not_one_run(repo, capsys):

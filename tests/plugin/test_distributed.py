@@ -103,7 +103,8 @@ def test_workers_start_on_the_largest_files_and_few_threads(repo, monkeypatch):
     assert "OMP_NUM_THREADS" not in os.environ
 
 
-def test_beside_coverage_random_order_timeouts_and_reruns(repo):
+def test_beside_coverage_random_order_timeouts_and_reruns(repo, monkeypatch):
+    monkeypatch.delenv("PYTEST_ADDOPTS")
     source = """
         @pytest.mark.tsb_ad_floor(auc_roc=0.8)
         def test_it(tsb_ad_m_series, tsb_ad, request):
@@ -111,8 +112,8 @@ def test_beside_coverage_random_order_timeouts_and_reruns(repo):
             assert getattr(request.node, "execution_count", 2) == 2
     """
     repo.write(source)
-    expected = repo.results()["aggregate"]
-    others = ["--cov=.", "-p", "randomly", "--timeout=60", "--reruns=1", "-n2"]
+    expected = repo.results("-p", "no:rerunfailures", "-p", "no:randomly")["aggregate"]
+    others = ["--cov=.", "--randomly-seed=1", "--timeout=60", "--reruns=1", "-n2"]
     result = repo.pytester.runpytest_subprocess(repo.flag, "--tsb-ad-json=out.json", *others)
     assert result.parseoutcomes().items() >= {"passed": 7, "rerun": 6}.items()
     assert repo.read("out.json")["tests"]["test_det.py::test_it"]["aggregate"] == expected

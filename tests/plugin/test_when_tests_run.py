@@ -129,7 +129,7 @@ def test_an_unrelated_run_imports_and_prints_nothing_new(repo):
         "    assert 'pytest_tsbad.plugin' in sys.modules\n"
         "    assert not {'numpy', 'pandas', 'msgspec'} & set(sys.modules)\n"
     )
-    result = repo.pytester.runpytest_subprocess("-p", "no:randomly", "-m", "slow")
+    result = repo.pytester.runpytest_subprocess("-m", "slow")
     result.assert_outcomes(passed=1)
     result.stdout.no_fnmatch_line("*tsb-ad*")
 
