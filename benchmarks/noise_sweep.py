@@ -13,7 +13,7 @@ from pytest_tsbad.results.average import averages
 from pytest_tsbad.seeds import DEFAULT_SEED
 from pytest_tsbad.transforms import white_noise
 
-STRENGTHS = (0, 0.25, 0.5, 1, 2, 4, 8)
+STRENGTHS = (0, 0.5, 1, 2, 4)
 PROTOCOL = replace(FROZEN, metrics=("auc_roc",))
 
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,11 @@ def generated(count, seed):
     return Results(seed, {"test": evaluation})
 
 
+def write_runs(count, folder):
+    for seed, name in enumerate("abc"):
+        Path(folder, f"{name}.json").write_text(dump_results(generated(count, seed)))
+
+
 def timed(command, folder):
     """Seconds and peak megabytes."""
     started = time.perf_counter()
@@ -64,8 +70,9 @@ def main():
     columns = []
     for count in (200, 2000):
         with tempfile.TemporaryDirectory() as folder:
-            for seed, name in enumerate("abc"):
-                Path(folder, f"{name}.json").write_text(dump_results(generated(count, seed)))
+            # In a process of its own, since a child's peak memory starts at its parent's.
+            with ProcessPoolExecutor(1) as pool:
+                pool.submit(write_runs, count, folder).result()
             best = [min(timed(command, folder) for _ in range(2)) for command in COMMANDS]
             column = [f"{seconds:.2f} s, {peak:.0f} MB" for seconds, peak in best]
             for name in ("a.json", "page.html", "summary.md"):

@@ -12,12 +12,12 @@ SIGNS = {"failed": "❌", "not judged": "⚠️", "passed": "✅", "measured": "
 
 _MARKUP = re.compile(
     r"""[\\`*\[\]<>#|~&$@]
-    | (?<![^\W_])_ | _(?![^\W_])  # an underscore inside a word is only text
-    | :(?=\S) | (?<=www)\.        # bare links
-    | ^[-+] | (?<=\d)[.)](?=\ |$) # lists
+    | (?<![^\W_])_ | _(?![^\W_])      # an underscore inside a word is only text
+    | :(?=//|[\w+-]+:) | (?<=www)\.   # bare links and emoji
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_LIST_MARK = re.compile(r"^(\d*)([-+.)])")
 
 
 def render(results: Results) -> str:
@@ -31,7 +31,7 @@ def document(blocks: Iterable[Block]) -> str:
 def _block(block: Block) -> str | None:
     match block:
         case str():
-            return _text(block)
+            return _LIST_MARK.sub(r"\1\\\2", _text(block))
         case Heading(level, text, status):
             verdict = f"{SIGNS[status]} {status.upper()}: " if status else ""
             return f"#{'#' * level} {verdict}{_text(text)}"

@@ -31,7 +31,8 @@ def figure(plot: Plot) -> str:
 
 
 def _lane(band: Band, kind: str, events: str) -> str:
-    name, span = escape(band.name), f"{band.bottom:.3g} to {band.top:.3g}"
+    name = f"column {band.name}" if band.name.isdigit() else escape(band.name)
+    span = f"{band.bottom:.3g} to {band.top:.3g}"
     return (
         f'<div class="lane {kind}"><div><span>{name}</span><small>{span}</small></div>'
         f'<svg viewBox="0 {-MARGIN} {len(band.highs)} {TOP + 2 * MARGIN}" '

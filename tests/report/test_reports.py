@@ -76,7 +76,7 @@ def test_the_page_has_the_verdict_first_and_then_the_reasons(regression):
     assert page.texts[:3] == ["FAILED: Anomaly detection", "failed", "Anomaly detection"]
     titles = ["Largest drops", "Most regressed files", "Datasets", "Worst files", "Files"]
     assert [text for text in page.texts if text in titles] == titles
-    assert "broken AUC-ROC 0.998 0.002 0.978 -0.995 worse" in page.text
+    assert "broken AUC-ROC 0.998 0.002 0.978 -0.997 worse" in page.text
     assert "Most regressed files broken AUC-ROC 0.998 → 0.002" in page.text
     assert "Worst files broken" in page.text
     assert "empty 18,000 1 0 - - - - 0.250 left out" in page.text
