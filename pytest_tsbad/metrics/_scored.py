@@ -77,7 +77,7 @@ class Scored:
     @cached_property
     def offsets(self) -> Ints:
         """Where each event begins in `positives`."""
-        return self.lengths.cumsum() - self.lengths
+        return np.cumsum(self.lengths) - self.lengths
 
     @cached_property
     def peaks(self) -> Floats:
