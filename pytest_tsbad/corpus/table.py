@@ -11,7 +11,7 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -38,7 +38,9 @@ if TYPE_CHECKING:
 
     from pytest_tsbad.series import Floats
 
-BLOCK_CHARS = 2**20  # small enough to stay in the cache, and to reuse the last block's memory
+    Rows = Sequence[int] | NDArray[np.intp]
+
+BLOCK_CHARS = 2**21  # small enough to stay in the cache, and to reuse the last block's memory
 BLOCK_CHARS_PER_COLUMN = 2**14  # for wide files, as pandas spends time on each column of a block
 MAX_BLOCK_CHARS = 2**24
 
@@ -52,12 +54,12 @@ class Table:
     file: File
     numbers: Floats  # the columns asked for x rows; NaN where a cell is empty
     times: NDArray[Any]  # the cells of the time column, if one was asked for
-    rows: list[Sequence[int]]  # block by block, the row of the file that each came from
+    rows: list[Rows]  # block by block, the row of the file that each came from
     has_gaps: bool
 
     def row(self, index: int) -> int:
         """The row of the file, counted from 1 as an editor or spreadsheet shows it."""
-        return next(islice(chain.from_iterable(self.rows), index, None))
+        return int(next(islice(chain(*self.rows), index, None)))
 
     def fault(self, index: int, cause: str) -> TsbadError:
         return TsbadError(f"{self.file}, row {self.row(index)}: {cause}")
@@ -66,25 +68,32 @@ class Table:
 def read_table(file: File, layout: Layout, columns: list[int], time: int | None = None) -> Table:
     """Read `columns` as numbers, less blank rows. Text, infinity or a ragged row is an error."""
     reader = _Reader(file, layout, columns, time, decimal_mark(file, layout, columns))
-    parts, row = [], layout.skip + 1
     size = min(max(BLOCK_CHARS, BLOCK_CHARS_PER_COLUMN * len(layout.names)), MAX_BLOCK_CHARS)
+    numbers, times, rows, has_gaps = np.empty((len(columns), 0)), [], [], False
+    row, filled, chars = layout.skip + 1, 0, 0
     with file.open() as text:
         list(islice(split_rows(lines(file, text), layout.separator), layout.skip))
         for block in _blocks(file, text, size):
             part, row = reader.read_regular(block, row) or reader.read_by_cell(block, row)
-            if part.numbers.size:
-                parts.append(part)
-    if not parts:
+            end, chars = filled + part.numbers.shape[1], chars + len(block)
+            if end == filled:
+                continue
+            if end > numbers.shape[1]:
+                numbers = _widened(numbers[:, :filled], int(1.25 * end * max(file.size / chars, 1)))
+            numbers[:, filled:end] = part.numbers
+            times.append(part.times)
+            rows += part.rows
+            filled, has_gaps = end, has_gaps or part.has_gaps
+    if not filled:
         raise TsbadError(f"{file}: has no rows below its header")
-    if len(parts) == 1:
-        return parts[0]
-    return Table(
-        file,
-        np.concatenate([part.numbers for part in parts], axis=1),
-        np.concatenate([part.times for part in parts]),
-        [part.rows[0] for part in parts],
-        any(part.has_gaps for part in parts),
-    )
+    return Table(file, numbers[:, :filled], np.concatenate(times), rows, has_gaps)
+
+
+def _widened(numbers: Floats, room: int) -> Floats:
+    """Room for all the rows that the file seems to hold. What is never written costs no memory."""
+    wider = np.empty((len(numbers), room))
+    wider[:, : numbers.shape[1]] = numbers
+    return wider
 
 
 def read_numbers(path: str | os.PathLike[str]) -> Floats:
@@ -102,7 +111,7 @@ def read_numbers(path: str | os.PathLike[str]) -> Floats:
         raise table.fault(int(np.isnan(numbers).argmax()), "the number is missing or NaN")
     first = layout.skip + 1
     if table.rows[-1][-1] - first >= len(numbers):
-        rows = enumerate(chain.from_iterable(table.rows), first)
+        rows = enumerate(chain(*table.rows), first)
         blank = next(expected for expected, row in rows if row != expected)
         raise TsbadError(f"{file}, row {blank}: is blank, so a number may be missing")
     return numbers
@@ -131,17 +140,41 @@ class _Reader:
     decimal: str
 
     def read_regular(self, block: str, row: int) -> tuple[Table, int] | None:
-        width = len(self.layout.names)
-        if "\0" in block:  # pandas would end the cell there, and keep what came before
+        """None unless every row is blank, or has its cells and a finite number or gap in each."""
+        text = block.lstrip("\n")
+        frame = self._frame(text)
+        if frame is None:
+            return None
+        chosen = frame if self.columns == list(range(frame.shape[1])) else frame[self.columns]
+        if any(dtype.kind not in "fiub" for dtype in chosen.dtypes):
+            return None
+        numbers = chosen.to_numpy(np.float64).T
+        times = np.empty(0) if self.time is None else np.asarray(frame[self.time])
+        start = row + len(block) - len(text)
+        rows: Rows = range(start, start + len(frame))
+        finite, last = bool(np.isfinite(numbers).all()), len(self.layout.names) - 1
+        if not finite and np.isinf(numbers).any():
+            return None
+        if not (finite and last in self.columns) and (short := frame[last].isna().to_numpy()).any():
+            if not self._only_blank(text, short):
+                return None
+            numbers, times = numbers[:, ~short], times if self.time is None else times[~short]
+            rows = np.flatnonzero(~short) + start
+            finite = bool(np.isfinite(numbers).all())
+        return Table(self.file, numbers, times, [rows], not finite), start + len(frame)
+
+    def _frame(self, text: str) -> pd.DataFrame | None:
+        """One row for each of the text's, if none has more cells than the header."""
+        if "\0" in text:  # pandas would end the cell there, and keep what came before
             return None
         # pandas pads every row to the width of the first, so short rows could cost any amount.
-        first_width = block.count(self.layout.separator, 0, block.find("\n")) + 1
+        first_width = text.count(self.layout.separator, 0, text.find("\n")) + 1
         if first_width > MAX_COLUMNS:
             return None
-        too_many = len(block) // first_width + 2
+        too_many = len(text) // first_width + 2
         try:
             frame = pd.read_csv(
-                io.BytesIO(block.encode()),
+                io.BytesIO(text.encode()),
                 sep=self.layout.separator,
                 decimal=self.decimal,
                 header=None,
@@ -151,23 +184,18 @@ class _Reader:
             )
         except ValueError:
             return None
+        width = len(self.layout.names)
         if len(frame) == too_many or frame.shape[1] < width:
             return None
         if frame.shape[1] > width and frame.iloc[:, width:].notna().to_numpy().any():
             return None
-        kinds = [dtype.kind for dtype in frame.dtypes]
-        if any(kinds[i] not in "fiub" for i in self.columns):
-            return None
-        chosen = frame if self.columns == list(range(frame.shape[1])) else frame[self.columns]
-        numbers = chosen.to_numpy(np.float64).T
-        has_gaps = not np.isfinite(numbers).all()
-        if has_gaps and np.isinf(numbers).any():
-            return None
-        if (has_gaps or width - 1 not in self.columns) and frame[width - 1].isna().any():
-            return None  # a short or blank row looks like this
-        times = np.empty(0) if self.time is None else frame[self.time].to_numpy()
-        end = row + len(frame)
-        return Table(self.file, numbers, times, [range(row, end)], has_gaps), end
+        return frame
+
+    def _only_blank(self, text: str, rows: NDArray[np.bool_]) -> bool:
+        """Whether these rows are blank. pandas shows one that is cut short in the same way."""
+        each = text.removesuffix("\n").split("\n")
+        cells = "".join(compress(each, rows.tolist()))
+        return len(each) == len(rows) and not cells.strip(self.layout.separator)
 
     def read_by_cell(self, block: str, row: int) -> tuple[Table, int]:
         width = len(self.layout.names)

@@ -193,7 +193,7 @@ def test_any_damaged_row_is_named(tmp_path):
 
 
 def test_zero_bytes_far_down_a_file_do_not_shorten_a_number(tmp_path):
-    with pytest.raises(TsbadError, match="row 302: column 'b'|not plain UTF-8"):
+    with pytest.raises(TsbadError, match=r"row 302: column 'b'|not plain UTF-8"):
         tsb_ad(tmp_path, "a,b,Label\n" + "1,2,0\n" * 300 + "1,2\0003,0\n1,2,0\n").load()
 
 

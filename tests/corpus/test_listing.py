@@ -107,7 +107,7 @@ def test_a_subfolder_named_after_another_corpus_is_not_left_out(tmp_path):
 
 @pytest.mark.parametrize("others", [[], [f"{M_NAME}.csv"]])
 def test_files_of_another_corpus_are_refused(tmp_path, others):
-    with pytest.raises(TsbadError, match="belongs to TSB-AD-U, not TSB-AD-M.*--tsb-ad-u-path"):
+    with pytest.raises(TsbadError, match=r"belongs to TSB-AD-U, not TSB-AD-M.*--tsb-ad-u-path"):
         open_corpus(M, folder_of(tmp_path, f"{U_NAME}.csv", *others))
 
 
@@ -117,7 +117,7 @@ def test_nab_repository_less_its_results(tmp_path):
     for path in tmp_path, root, root / "data", root / "data" / "real":
         assert names(NAB, path) == ["a"]
     (root / members[0]).unlink()
-    with pytest.raises(TsbadError, match="has no labels/combined_windows.json"):
+    with pytest.raises(TsbadError, match=r"has no labels/combined_windows.json"):
         open_corpus(NAB, root)
 
 
@@ -146,7 +146,7 @@ def test_a_bad_name_fails_only_its_own_series(tmp_path, name, message):
 
 def test_an_official_file_has_its_official_columns(tmp_path):
     folder_of(tmp_path, f"{M_NAME}.csv", text="a,Label\n" + "1,0\n" * 1827)
-    with pytest.raises(TsbadError, match="has 1 columns of values, but the official .* has 55"):
+    with pytest.raises(TsbadError, match=r"has 1 columns of values, but the official .* has 55"):
         open_corpus(M, tmp_path).series[0].load()
 
 
