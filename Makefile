@@ -18,7 +18,7 @@ lint: $(VENV)/.built $(VENV)/.test $(VENV)/.lint
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 	$(VENV)/bin/cython-lint $(CYTHON_SOURCES)
-	$(VENV)/bin/lint-imports
+	$(VENV)/bin/lint-imports --no-logo
 
 $(VENV)/.made:
 	$(BASE_PYTHON) -m venv $(VENV)

@@ -40,7 +40,10 @@ def doors(corpus):
     yield "Check it, with every output", pytest_command(corpus, *outputs, "--tsb-ad-scores=scores")
     yield "`tsbad evaluate`", [TSBAD, *evaluate]
     for shard in (1, 2):
-        yield None, pytest_command(corpus, f"--tsb-ad-shard={shard}/2", f"--tsb-ad-json={shard}.json")
+        yield (
+            None,
+            pytest_command(corpus, f"--tsb-ad-shard={shard}/2", f"--tsb-ad-json={shard}.json"),
+        )
     yield "`tsbad merge`", [TSBAD, "merge", "1.json", "2.json", "--json=merged.json"]
 
 

@@ -1,6 +1,6 @@
 """The main job as a whole process, beside the same protocol on each peer's forest.
 
-    python benchmarks/end_to_end.py data/TSB-AD-M [--peers krcf rcf3 aws]
+python benchmarks/end_to_end.py data/TSB-AD-M [--peers krcf rcf3 aws]
 """
 
 import argparse

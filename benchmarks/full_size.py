@@ -38,7 +38,9 @@ def main():
     print(f"{len(files)} files, {rows:,} rows, {size / 1e9:.2f} GB\n")
     print("| Measure | Value |\n|---|---:|")
     print(f"| `pandas.read_csv` alone, two processes | {reading:.1f} s |")
-    print(f"| The main job, whole process | {job.seconds:.1f} s, {job.seconds / reading:.1f}x that |")
+    print(
+        f"| The main job, whole process | {job.seconds:.1f} s, {job.seconds / reading:.1f}x that |"
+    )
     print(f"| Collection, whole process | {collection:.2f} s |")
     print(f"| Peak memory of a worker | {job.megabytes:.0f} MB |")
     print(f"| Workers' busy times | {busy[0]:.1f} s and {busy[1]:.1f} s |")

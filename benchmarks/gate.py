@@ -36,7 +36,9 @@ def forest(train, test, seed, trees=100, sample=256):
 
 
 def isolation_forest(train, test, seed, trees=100, sample=256):
-    model = IsolationForest(n_estimators=trees, max_samples=min(sample, len(train)), random_state=seed)
+    model = IsolationForest(
+        n_estimators=trees, max_samples=min(sample, len(train)), random_state=seed
+    )
     # The same scores several times sooner: most files are ECGs, whose rows repeat.
     groups = pd.DataFrame(test).groupby(list(range(test.shape[1]))).ngroup().to_numpy()
     _, firsts = np.unique(groups, return_index=True)
@@ -125,7 +127,9 @@ def main():
     reseeds = [check((None, seed)) for seed in fresh]
     alarms = sum(status == "failed" for status, *_ in reseeds)
     nearest = max(row[-1] for row in reseeds)
-    print(f"\nFalse alarms: {alarms} of {len(fresh)} fresh seeds; largest drop / limit {nearest:.2f}")
+    print(
+        f"\nFalse alarms: {alarms} of {len(fresh)} fresh seeds; largest drop / limit {nearest:.2f}"
+    )
 
 
 if __name__ == "__main__":

@@ -10,7 +10,10 @@ from typing import NamedTuple
 
 PROJECT = Path(__file__).resolve().parent.parent
 # With cached bytecode, as is usual, and with the benchmarks' modules at hand.
-ENVIRONMENT = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPATH": str(PROJECT / "benchmarks")}
+ENVIRONMENT = os.environ | {
+    "PYTHONDONTWRITEBYTECODE": "",
+    "PYTHONPATH": str(PROJECT / "benchmarks"),
+}
 
 
 class Timing(NamedTuple):

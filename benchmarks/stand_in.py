@@ -15,7 +15,9 @@ CELLS = np.array([f"{level / 100:05.2f}," for level in range(10_000)], dtype="S6
 
 def official_shapes():
     """The name, rows and columns of each of the 200 official files."""
-    return [(name, file.rows, file.dims) for name, file in official_files(KINDS["tsb-ad-m"]).items()]
+    return [
+        (name, file.rows, file.dims) for name, file in official_files(KINDS["tsb-ad-m"]).items()
+    ]
 
 
 def many_shapes(count, rows, dims):

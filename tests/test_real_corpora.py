@@ -18,7 +18,9 @@ def run_suite(pytester, *args):
 def test_tsb_ad_m_agrees_with_aws_java(pytester, real_data):
     corpus = f"--tsb-ad-m-path={real_data / 'tsb-ad-m-subset.zip'}"
     result, tests = run_suite(pytester, corpus, "-n2", "--tsb-ad-scores=scores")
-    result.stdout.fnmatch_lines(["tsb-ad: *71 of 200 official files*", "*71 of 200 official files*"])
+    result.stdout.fnmatch_lines(
+        ["tsb-ad: *71 of 200 official files*", "*71 of 200 official files*"]
+    )
     ours = tests["test_aggregate_auc_above_floor"]
     aws = pd.read_csv(real_data / "aws-rcf-reference.csv")
 

@@ -80,7 +80,7 @@ def csv_series(path: str | os.PathLike[str], **options: Any) -> Any:
     """A series fixture for your own CSV files. Assign it to a name in a conftest.py.
 
     `path` is a file, a folder or a zip; a relative one starts at pytest's rootdir. The options
-    are `label`, `time`, `train` and `missing`, as in `pytest_tsbad.corpus.csv_corpus`.
+    are `label`, `time`, `train`, `missing` and `ignore`, as in `pytest_tsbad.corpus.csv_corpus`.
     """
 
     @cache

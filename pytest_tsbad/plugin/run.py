@@ -162,7 +162,10 @@ class Run:
         """Report for an item as if it had run, so that it counts wherever a test does."""
         hook, nodeid, location = self.config.hook, item.nodeid, item.location
         path, line = str(self.config.rootpath / location[0]), (location[1] or 0) + 1
-        reasons: dict[str, Any] = {"failed": message, "skipped": (path, line, f"Skipped: {message}")}
+        reasons: dict[str, Any] = {
+            "failed": message,
+            "skipped": (path, line, f"Skipped: {message}"),
+        }
         keywords: dict[str, Any] = dict.fromkeys(item.keywords, 1)
         hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
         for when in ("setup", "call", "teardown"):

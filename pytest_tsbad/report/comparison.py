@@ -9,7 +9,7 @@ from pytest_tsbad.report.blocks import Block, Heading, Picture
 from pytest_tsbad.report.diagram import diagram
 from pytest_tsbad.report.tables import Table
 from pytest_tsbad.report.terminal import table_lines
-from pytest_tsbad.results.average import average
+from pytest_tsbad.results.average import average, weight
 from pytest_tsbad.results.comparison import Comparison
 from pytest_tsbad.results.significance import ALPHA, Paired, gains, paired, ranking, tally
 
@@ -114,4 +114,4 @@ def _many(comparison: Comparison, pictures: bool) -> Iterator[Block]:
 
 def _average(comparison: Comparison, method: str, files: Sequence[int], how: Average) -> float:
     values, positives = comparison.values[method], comparison.positives
-    return average([values[i] for i in files], [positives[i] for i in files], how)
+    return average([values[i] for i in files], [weight(positives[i], how) for i in files])

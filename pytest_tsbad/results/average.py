@@ -7,9 +7,12 @@ from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import Average, FileResult
 
 
-def average(values: Sequence[float], positives: Sequence[int], how: Average) -> float:
+def weight(positives: int, how: Average) -> int:
+    return positives if how == "weighted" else 1
+
+
+def average(values: Sequence[float], weights: Sequence[int]) -> float:
     """Summed exactly, so that the order in which files finish cannot change a digit."""
-    weights = positives if how == "weighted" else [1] * len(values)
     return math.fsum(v * w for v, w in zip(values, weights, strict=True)) / sum(weights)
 
 
@@ -17,9 +20,9 @@ def averages(files: Iterable[FileResult], how: Average, chance: bool = False) ->
     """Each metric's average over the files that count. Empty if none does."""
     counted = [file for file in files if not file.left_out]
     figures = [file.chance if chance else file.metrics for file in counted]
-    positives = [file.positives for file in counted]
+    weights = [weight(file.positives, how) for file in counted]
     names = figures[0] if figures else ()
-    return {name: average([row[name] for row in figures], positives, how) for name in names}
+    return {name: average([row[name] for row in figures], weights) for name in names}
 
 
 def shortfall(metric: str, value: float, reference: float) -> float:

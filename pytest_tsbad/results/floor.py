@@ -7,7 +7,7 @@ from typing import get_args
 from pytest_tsbad.errors import TsbadError, require_choice, require_count, require_number
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import Average, FileResult, metric_names
-from pytest_tsbad.results.average import averages, shortfall
+from pytest_tsbad.results.average import averages, shortfall, weight
 
 
 def require_honest(metric: str) -> None:
@@ -91,7 +91,7 @@ def check_floor(floor: Floor, by_dataset: Mapping[str, Mapping[str, FileResult]]
 def _culprits(floor: Floor, parts: Mapping[str, Sequence[FileResult]]) -> str:
     """The parts that miss the floor, those that cost the aggregate most first."""
     weights = {
-        name: sum(file.positives for file in files) if floor.average == "weighted" else len(files)
+        name: sum(weight(file.positives, floor.average) for file in files)
         for name, files in parts.items()
     }
     values = {name: averages(files, floor.average)[floor.metric] for name, files in parts.items()}

@@ -4,13 +4,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Literal
 
 from pytest_tsbad.errors import TsbadError, require_count, require_number
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import FileResult
-from pytest_tsbad.results.average import average, shortfall
-from pytest_tsbad.results.baseline import Baseline, Setup
+from pytest_tsbad.results.average import average, shortfall, weight
+from pytest_tsbad.results.baseline import DIGITS, Baseline, Setup, StoredFile
 from pytest_tsbad.results.floor import require_honest
 
 Level = Literal["file", "dataset", "aggregate"]
@@ -22,7 +23,7 @@ class Tolerance:
 
     metrics: tuple[str, ...]
     seeds: int = 5
-    sigmas: float = 6.0
+    sigmas: float = 7.0
     min_file_drop: float = 0.02
     min_dataset_drop: float = 0.01
     min_aggregate_drop: float = 0.005
@@ -61,6 +62,10 @@ class Change:
     @property
     def worse(self) -> bool:
         return self.drop > self.allowed
+
+    @property
+    def cannot_fail(self) -> bool:
+        return METRICS[self.metric].bounded and self.limit <= 0
 
     @property
     def better(self) -> bool:
@@ -107,28 +112,37 @@ class Gate:
         return None
 
     def file_changes(self, name: str, result: FileResult) -> list[Change]:
-        stored = self._stored.files[name]
+        stored, after = self._stored.files[name], result.metrics
         return [
-            self._change(
-                "file", name, metric, stored.metrics[metric], result.metrics[metric], [name]
-            )
-            for metric in self.tolerance.metrics
-            if result.metrics
+            Change("file", name, m, fmean(stored.metrics[m]), after[m], self._allowed(stored, m))
+            for m in self.tolerance.metrics
+            if after
         ]
 
     def group_changes(
         self, level: Level, name: str, results: Mapping[str, FileResult]
     ) -> list[Change]:
         """The changes of an average over several files."""
-        members = [member for member, result in results.items() if not result.left_out]
-        positives = [results[member].positives for member in members]
+        counted = {member: result for member, result in results.items() if not result.left_out}
+        files = [self._stored.files[member] for member in counted]
         how = self._stored.setup.protocol.average
+        weights = [weight(result.positives, how) for result in counted.values()]
+        tolerance = self.tolerance
+        least = tolerance.min_dataset_drop if level == "dataset" else tolerance.min_aggregate_drop
         changes = []
-        for metric in self.tolerance.metrics if members else ():
-            per_file = [self._stored.files[member].metrics[metric] for member in members]
-            per_seed = [average(seed, positives, how) for seed in zip(*per_file, strict=True)]
-            after = average([results[member].metrics[metric] for member in members], positives, how)
-            changes.append(self._change(level, name, metric, per_seed, after, members))
+        for metric in tolerance.metrics if counted else ():
+            per_file = (file.metrics[metric] for file in files)
+            per_seed = [average(values, weights) for values in zip(*per_file, strict=True)]
+            # What the files may lose, were their noise independent. So a dataset of one file is
+            # no stricter than that file.
+            shares = (w * self._allowed(f, metric) for f, w in zip(files, weights, strict=True))
+            allowed = max(
+                _scaled(least, metric, per_seed),
+                tolerance.sigmas * math.sqrt(_variance(per_seed)),
+                math.hypot(*shares) / sum(weights),
+            )
+            after = average([result.metrics[metric] for result in counted.values()], weights)
+            changes.append(Change(level, name, metric, fmean(per_seed), after, allowed))
         return changes
 
     @property
@@ -136,47 +150,32 @@ class Gate:
         assert self.baseline is not None, "ask `unusable` first"
         return self.baseline
 
-    def _change(
-        self,
-        level: Level,
-        name: str,
-        metric: str,
-        per_seed: Sequence[float],
-        after: float,
-        members: Sequence[str],
-    ) -> Change:
-        before = math.fsum(per_seed) / len(per_seed)
-        noise = max(_spread(per_seed), self._expected_spread(metric, members))
-        least: float = getattr(self.tolerance, f"min_{level}_drop")
-        if not METRICS[metric].bounded:
-            least *= max(1, before)  # a delay in rows has no scale of its own
-        # A baseline's values are rounded, which must not fail a tolerance of 0.
-        allowed = max(least, self.tolerance.sigmas * noise, 1e-5)
-        return Change(level, name, metric, before, after, allowed)
+    def _allowed(self, file: StoredFile, metric: str) -> float:
+        """Among hundreds of figures, some vary far too little over five seeds by luck alone.
 
-    def _expected_spread(self, metric: str, members: Sequence[str]) -> float:
-        """The spread of the members' average, were each as noisy as its dataset's typical file.
-
-        Among hundreds of figures, some show far too little spread over five seeds by luck alone.
+        So a file's own variance is never trusted alone: that of its dataset's files is added.
         """
-        files = [self._stored.files[member] for member in members]
-        weighted = self._stored.setup.protocol.average == "weighted"
-        weights = [file.positives if weighted else 1 for file in files]
-        spreads = [
-            max(_spread(file.metrics[metric]), self._typical[file.dataset, metric])
-            for file in files
-        ]
-        return math.hypot(*(w * s for w, s in zip(weights, spreads, strict=True))) / sum(weights)
+        values = file.metrics[metric]
+        noise = math.sqrt(_variance(values) + self._mean_variances[file.dataset, metric])
+        least = _scaled(self.tolerance.min_file_drop, metric, values)
+        return max(least, self.tolerance.sigmas * noise)
 
     @cached_property
-    def _typical(self) -> dict[tuple[str, str], float]:
-        spreads: dict[tuple[str, str], list[float]] = {}
+    def _mean_variances(self) -> dict[tuple[str, str], float]:
+        variances: dict[tuple[str, str], list[float]] = {}
         for file in self._stored.files.values():
             for metric, values in file.metrics.items():
-                spreads.setdefault((file.dataset, metric), []).append(_spread(values))
-        return {key: math.fsum(group) / len(group) for key, group in spreads.items()}
+                variances.setdefault((file.dataset, metric), []).append(_variance(values))
+        return {key: fmean(group) for key, group in variances.items()}
 
 
-def _spread(values: Sequence[float]) -> float:
-    mean = math.fsum(values) / len(values)
-    return math.sqrt(math.fsum((value - mean) ** 2 for value in values) / max(1, len(values) - 1))
+def _scaled(least: float, metric: str, values: Sequence[float]) -> float:
+    """A minimum drop in the metric's own unit, and never below the baseline's rounding."""
+    scale = 1 if METRICS[metric].bounded else max(1, fmean(values))
+    return max(least * scale, 10.0**-DIGITS)
+
+
+def _variance(values: Sequence[float]) -> float:
+    """As `statistics.variance`, which is far slower and refuses a single seed."""
+    mean = fmean(values)
+    return math.fsum((value - mean) ** 2 for value in values) / max(1, len(values) - 1)

@@ -111,7 +111,15 @@ def _judge_baseline(evaluation: Evaluation, gate: Gate, complete: bool, verdict:
     if worse:
         verdict.problems.append(_regressions(worse))
     elif verdict.changes and not causes:
-        verdict.notes.append(f"{len(verdict.changes)} figures are within the limits of {gate.path}")
+        blind = sum(change.cannot_fail for change in verdict.changes)
+        held = f"{len(verdict.changes)} figures are within the limits of {gate.path}"
+        if blind == len(verdict.changes) and complete:
+            verdict.problems.append(
+                f"the baseline {gate.path} can catch nothing: the detector is so noisy, "
+                "or so poor, that every limit is 0 or less"
+            )
+        else:
+            verdict.notes.append(held + f" ({blind} too low or noisy to fail)" * bool(blind))
         if better:
             verdict.notes.append(
                 f"{len(better)} of them clearly improved, such as {better[0]}. "

@@ -99,7 +99,8 @@ def repo(pytester, monkeypatch):
     # A test file may be rewritten within the second in which it was cached.
     monkeypatch.setattr("sys.dont_write_bytecode", True)
     # Quicker starts for xdist's workers, which load every installed plugin.
-    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:randomly -p no:pytest_cov -p no:rerunfailures")
+    unused = "-p no:randomly -p no:pytest_cov -p no:rerunfailures"
+    monkeypatch.setenv("PYTEST_ADDOPTS", f"{unused} --assert=plain")
     return Repo(pytester)
 
 

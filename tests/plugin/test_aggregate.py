@@ -49,7 +49,10 @@ def test_averages_weigh_by_positives_and_leave_out_thin_files(repo):
     assert test["aggregate"]["auc_roc"] == pytest.approx(total / 860)
     assert test["aggregate"]["auc_roc"] < 0.5
     assert set(test["datasets"]) == {"Alpha", "Beta"}
-    assert (files[thin]["left_out"], files[none]["left_out"]) == ("only 4 positives", "no positives")
+    assert (files[thin]["left_out"], files[none]["left_out"]) == (
+        "only 4 positives",
+        "no positives",
+    )
     repo.run().stdout.fnmatch_lines([f"left out: {thin} (only 4 positives)"])
 
 
@@ -92,7 +95,7 @@ def test_a_ceiling_passes_when_lower_and_a_floor_below_chance_is_called_out(repo
         ("pytest.skip('not today')", "Skipped: not today"),
         ("pytest.xfail('known')", "xfailed"),
         ("return", "it never recorded a score*"),
-        ("tsb_ad.evaluate(good); assert 1 == 2", "assert 1 == 2"),
+        ("tsb_ad.evaluate(good); assert 1 == 2", "AssertionError"),
         ("tsb_ad.evaluate(good); pytest.skip('late')", "Skipped: late"),
         ("request.addfinalizer(lambda: 1 / 0)", "ZeroDivisionError*"),
         ("tsb_ad.evaluate(good)", "a second evaluate() or record()*"),

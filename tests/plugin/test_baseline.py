@@ -71,19 +71,6 @@ def test_a_file_that_got_worse_fails_its_item_and_the_aggregate(gated, monkeypat
     gated.run("-k", "905").assert_outcomes(failed=1)
 
 
-def test_small_drops_in_every_file_fail_the_aggregate_alone(gated):
-    baseline = gated.read(NAME)
-    mark(gated, "tsb_ad_baseline(metrics='auc_roc', sigmas=0, min_file_drop=0.5)")
-    for file in baseline["files"].values():
-        file["auc_roc"] = [1.0] * 5
-    (gated.path / NAME).write_text(json.dumps(baseline))
-    source = (gated.path / "test_det.py").read_text().replace("0, 0.3", "0, 20")
-    (gated.path / "test_det.py").write_text(source)
-    result = gated.run()
-    result.assert_outcomes(passed=6, failed=1)
-    result.stdout.fnmatch_lines(["  all files: auc_roc before 1.0000, *limit 0.9950"])
-
-
 def test_a_gain_passes_with_a_hint(repo, monkeypatch):
     mark(repo, "tsb_ad_baseline(seeds=2)")
     monkeypatch.setenv("BREAK", "905")

@@ -73,7 +73,8 @@ def test_a_floor_added_by_a_hook_is_not_silently_dropped(repo):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "files"), [("dataset='Beta'", 2), ("dataset=['Alpha', 'Beta']", 6), ("max_dim=2", 4)]
+    ("arguments", "files"),
+    [("dataset='Beta'", 2), ("dataset=['Alpha', 'Beta']", 6), ("max_dim=2", 4)],
 )
 def test_files_left_out_by_the_marker_are_not_missed(repo, arguments, files):
     repo.write(f"""
@@ -105,7 +106,8 @@ def test_a_sweep_of_transforms_has_a_floor_each_and_records_them(repo):
 
         def noise(strength, floor):
             transform = pytest.mark.tsb_ad(transform=partial(white_noise, strength=strength))
-            return pytest.param(strength, marks=[transform, pytest.mark.tsb_ad_floor(auc_roc=floor)])
+            floored = pytest.mark.tsb_ad_floor(auc_roc=floor)
+            return pytest.param(strength, marks=[transform, floored])
 
         @pytest.mark.parametrize("strength", [noise(0.1, 0.95), noise(50, 0.95)])
         def test_it(tsb_ad_m_series, tsb_ad, strength):

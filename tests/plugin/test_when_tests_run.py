@@ -145,7 +145,7 @@ def test_the_metrics_need_no_pytest():
     [
         'pytest_plugins = ["pytest_tsbad.plugin"]',
         'pytest_plugins = ["pytest_tsbad"]',
-        'from pytest_tsbad import tsb_ad, tsb_ad_m_series\npytest_plugins = ["pytest_tsbad.plugin"]',
+        'from pytest_tsbad import *\npytest_plugins = ["pytest_tsbad.plugin"]',
     ],
 )
 def test_every_way_of_loading_the_plugin(repo, monkeypatch, conftest, autoload):

@@ -102,7 +102,9 @@ def test_the_threshold_comes_from_the_train_scores_alone():
 def test_standardizing_works_at_any_scale(scale):
     values = np.random.default_rng(0).normal(size=(600, 2))
     expected = standardized(values, by=values)
-    np.testing.assert_allclose(standardized(values * scale, by=values * scale), expected, atol=1e-12)
+    np.testing.assert_allclose(
+        standardized(values * scale, by=values * scale), expected, atol=1e-12
+    )
 
 
 def test_standardizing_refuses_an_overflow():
