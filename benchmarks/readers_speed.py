@@ -30,7 +30,7 @@ from pytest_tsbad.corpus.locate import locate
 from pytest_tsbad.errors import TsbadError
 
 M = KINDS["tsb-ad-m"]
-REPEATS = 3
+REPEATS = 2
 UNIQUE_ROWS = 5000  # longer files repeat these, which costs a parser the same
 
 
@@ -65,30 +65,35 @@ def timed(function):
 
 
 def peak_megabytes():
+    """On Linux. A new process starts from its parent's peak, so that is the least it shows."""
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
 
 
-def time_reader(kind, path, own, form):
-    """Seconds to list and to load a corpus, seconds for pandas to make arrays, and peak memory."""
+def time_reader(kind, path, own):
+    """A corpus's size, the seconds to list it and to load it, and the peak memory."""
     listing = partial(csv_corpus, path, **own) if own else partial(open_corpus, kind, path)
     to_list, series = timed(listing), listing().series
-    files, _ = locate(kind, path)
-    archive = zipfile.ZipFile(path) if path.is_file() else None
 
-    def ours():
+    def load():
         for one in series:
             one.load()
 
-    def pandas():
+    to_load = min(timed(load) for _ in range(REPEATS))
+    return sum(one.size for one in series) / 1e6, to_list, to_load, peak_megabytes()
+
+
+def time_pandas(kind, path, form):
+    """The seconds for pandas to make arrays of the same files, unchecked, and the peak memory."""
+    files, _ = locate(kind, path)
+    archive = zipfile.ZipFile(path) if path.is_file() else None
+
+    def load():
         for file in files:
             # Given an open file and not a path, pandas uses one thread, as the readers do.
             with archive.open(file.member) if archive else file.path.open("rb") as source:
                 pd.read_csv(source, **form).select_dtypes("number").to_numpy(np.float64)
 
-    ours()
-    peak = peak_megabytes()
-    times = np.min([(timed(ours), timed(pandas)) for _ in range(REPEATS)], axis=0)
-    return sum(one.size for one in series) / 1e6, to_list, *times, peak
+    return min(timed(load) for _ in range(REPEATS)), peak_megabytes()
 
 
 def readers(work, corpora, generated):
@@ -113,13 +118,14 @@ def readers(work, corpora, generated):
         ("semicolons, decimal commas", M, make("german", **german), {}, german),
         ("every other row blank", M, make("blank", lineterminator="\n\n"), {}, {}),
     ]
-    print("| Input | MB | List, s | Load, s | pandas, s | Load / pandas | Peak MB |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    for name, *case in cases:
-        size, to_list, ours, pandas, peak = in_new_process(time_reader, *case)
+    print("| Input | MB | List, s | Load, s | pandas, s | Load / pandas | Peak MB | pandas, MB |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    for name, kind, path, own, form in cases:
+        size, to_list, ours, peak = in_new_process(time_reader, kind, path, own)
+        pandas, pandas_peak = in_new_process(time_pandas, kind, path, form)
         print(
             f"| {name} | {size:.0f} | {to_list:.3f} | {ours:.2f} | {pandas:.2f} "
-            f"| {ours / pandas:.2f} | {peak:.0f} |",
+            f"| {ours / pandas:.2f} | {peak:.0f} | {pandas_peak:.0f} |",
             flush=True,
         )
 

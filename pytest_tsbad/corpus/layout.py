@@ -7,7 +7,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import TextIO
 
 from pytest_tsbad.corpus.files import File
@@ -93,35 +93,37 @@ def _head_rows(head: str, separator: str) -> Iterator[tuple[str, ...]]:
 
 
 def layout_by_header(file: File, column: str) -> Layout:
-    """The layout of a table whose header is the first row that names `column` among others."""
-    head, wanted = _head(file), _fold(column)
+    """The layout of a table whose header names `column` among others."""
+    head = _head(file)
+    doubtful = None
+    for layout in _headers(head, column):
+        if len(layout.names) > MAX_COLUMNS:
+            raise TsbadError(
+                f"{file}: {len(layout.names):,} columns is over the limit of {MAX_COLUMNS:,}"
+            )
+        # A title, or a column's name, may hold the word too: a header has numbers below it.
+        if len(layout.first) > 1 and any(map(is_number, layout.first)):
+            return layout
+        doubtful = doubtful or layout
+    if doubtful is None:
+        raise _no_header(file, head, column)
+    return doubtful  # the reader will name what is wrong below it
+
+
+def _headers(head: str, column: str) -> Iterator[Layout]:
     for separator in (separator for separator in SEPARATORS if separator in head):
-        rows = _head_rows(head, separator)
-        for skip, names in enumerate(rows, 1):
-            if len(names) < 2 or wanted not in map(_fold, names):
-                continue
-            if len(names) > MAX_COLUMNS:
-                raise TsbadError(
-                    f"{file}: {len(names):,} columns is over the limit of {MAX_COLUMNS:,}"
-                )
-            first = next(filter(None, rows), ())
-            # A title, or a column's name, may hold the word too: a header has data below it.
-            if len(first) > 1 and any(map(is_number, first)):
-                return Layout(separator, names, skip, first)
-            if first and wanted in map(_fold, first):
-                return Layout(separator, first, skip + 1, next(filter(None, rows), ()))
-    raise _no_header(file, head, column)
+        rows = ((row, cells) for row, cells in enumerate(_head_rows(head, separator), 1) if cells)
+        for (row, names), (_, first) in pairwise(chain(rows, [(0, ())])):
+            if len(names) > 1 and _fold(column) in map(_fold, names):
+                yield Layout(separator, names, row, first)
 
 
 def _no_header(file: File, head: str, column: str) -> TsbadError:
     separator = max(SEPARATORS[:-1], key=head.count)
     rows = list(_head_rows(head, separator)) or [()]
-    for skip, names in enumerate(rows, 1):
-        if _fold(column) in map(_fold, names):
-            if len(names) == 1:
-                return TsbadError(f"{file}, row {skip}: {column!r} is the only column")
-            return TsbadError(f"{file}, row {skip + 1}: no numbers follow the header")
     widest = Layout(separator, max(rows, key=len), 0, ())
+    if len(widest.names) == 1 and widest.find(column):
+        return TsbadError(f"{file}: {column!r} is the only column")
     return TsbadError(
         f"{file}: has no column named {column!r}; "
         f"row {rows.index(widest.names) + 1} holds {widest.listed()}"

@@ -11,6 +11,7 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, compress, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -40,9 +41,10 @@ if TYPE_CHECKING:
 
     Rows = Sequence[int] | NDArray[np.intp]
 
-BLOCK_CHARS = 2**21  # small enough to stay in the cache, and to reuse the last block's memory
+BLOCK_CHARS = 2**20  # small enough to stay in the cache, and to reuse the last block's memory
 BLOCK_CHARS_PER_COLUMN = 2**14  # for wide files, as pandas spends time on each column of a block
 MAX_BLOCK_CHARS = 2**24
+PIECE_CHARS = 2**16  # one read of a whole block would copy it twice more
 
 
 class NotANumber(TsbadError):
@@ -78,9 +80,13 @@ def read_table(file: File, layout: Layout, columns: list[int], time: int | None 
             end, chars = filled + part.numbers.shape[1], chars + len(block)
             if end == filled:
                 continue
-            if end > numbers.shape[1]:
-                numbers = _widened(numbers[:, :filled], int(1.25 * end * max(file.size / chars, 1)))
-            numbers[:, filled:end] = part.numbers
+            if not filled:
+                numbers = part.numbers  # most files are one block, and need no copy
+            else:
+                if end > numbers.shape[1]:
+                    expected = end * max(file.size / chars, 1)
+                    numbers = _widened(numbers[:, :filled], int(1.1 * expected))
+                numbers[:, filled:end] = part.numbers
             times.append(part.times)
             rows += part.rows
             filled, has_gaps = end, has_gaps or part.has_gaps
@@ -120,8 +126,9 @@ def read_numbers(path: str | os.PathLike[str]) -> Floats:
 def _blocks(file: File, text: TextIO, size: int) -> Iterator[str]:
     """Whole rows, about `size` characters at a time."""
     rest = lines(file, text)
-    while block := text.read(size):
-        pieces, extra = [block, next(rest, "")], 0
+    while pieces := list(islice(iter(partial(text.read, PIECE_CHARS), ""), size // PIECE_CHARS)):
+        pieces.append(next(rest, ""))
+        extra = 0
         quoted = sum(piece.count('"') for piece in pieces if '"' in piece) % 2
         while quoted and extra < MAX_ROW_CHARS and (line := next(rest, "")):
             pieces.append(line)  # a quoted cell may span lines

@@ -24,6 +24,7 @@ CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
 def blocks(request, monkeypatch):
     if request.param == "many blocks":
         monkeypatch.setattr(table, "MAX_BLOCK_CHARS", 200)
+        monkeypatch.setattr(table, "PIECE_CHARS", 100)
 
 
 def german(text):
@@ -145,7 +146,8 @@ def test_nab_dates_that_read_two_ways(tmp_path):
 BAD = {
     "": "is empty",
     "\n \n": "is empty",
-    "a,b,Label\n": "row 2: no numbers follow the header",
+    "a,b,Label\n": "has no rows below its header",
+    CLEAN.replace("\n", "\nkW,kW,-\n", 1): "row 2: column 'a' holds 'kW'",
     "Label\n0\n1\n": "'[Ll]abel' is the only column",
     CLEAN.replace("Label", "class"): "no column named '[Ll]abel'; row 1 holds 'a', 'b', 'class'",
     CLEAN.replace("a,", "label,", 1): "has 2 columns named",
