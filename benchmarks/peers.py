@@ -52,7 +52,7 @@ def _rrcf_tree():
 
 
 class Rrcf:
-    """rrcf has only trees. This is a forest of them on uniform samples, as its manual builds one."""
+    """rrcf has only trees. This is a forest of them, each on a uniform sample."""
 
     def __init__(self, train, seed=SEED):
         self.rng = np.random.default_rng(seed)

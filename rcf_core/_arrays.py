@@ -72,7 +72,7 @@ def require_finite(X: NDArray[Any]) -> None:
 def shingle(X: ArrayLike, size: int) -> Floats:
     """Lag embedding: row i of the result is rows i to i + size - 1 of `X`, oldest first.
 
-    `X` is rows x dims, or a 1-D series. The result is a new (rows - size + 1) x (size * dims) array.
+    `X` is rows x dims, or a 1-D series. The result is new, (rows - size + 1) x (size * dims).
     """
     series = numbers(X)
     size = whole_number("size", size, 1, 2**31)

@@ -2,7 +2,7 @@
 
 cdef enum:
     PROBES = 16  # rows that are looked at to choose a split
-    NEIGHBOURS = 32  # a packet's worth: their order does not matter
+    NEIGHBOURS = 32  # a packet's worth, whose order does not matter
 
 cdef struct Batch:
     Forest* forest
@@ -51,16 +51,20 @@ cdef inline bint same(const uint32_t* a, const uint32_t* b, Py_ssize_t dims) noe
 
 
 cdef void gather_neighbours(
-    const float* rows, Py_ssize_t dims, int32_t* order, Py_ssize_t count, float* scratch
+    const float* rows, Py_ssize_t dims, int32_t* order, Py_ssize_t count, Py_ssize_t enough,
+    float* scratch,
 ) noexcept nogil:
-    """Put `order` in the order of a k-d tree that halves the widest column of a few probes."""
+    """Put `order` in the order of a k-d tree that halves the widest column of a few probes.
+
+    Parts of `enough` rows or fewer are left as they are.
+    """
     cdef float* low = scratch
     cdef float* high = scratch + dims
     cdef const float* row
     cdef Py_ssize_t i, j, column, left
     cdef int32_t moved
     cdef float middle
-    while count > NEIGHBOURS:
+    while count > enough:
         for j in range(dims):
             low[j], high[j] = INFINITY, -INFINITY
         for i in range(PROBES):
@@ -82,21 +86,27 @@ cdef void gather_neighbours(
             left += rows[moved * dims + column] <= middle
         # Both parts hold a probe, since the rows are distinct. The smaller keeps the stack low.
         if 2 * left < count:
-            gather_neighbours(rows, dims, order, left, scratch)
+            gather_neighbours(rows, dims, order, left, enough, scratch)
             order += left
             count -= left
         else:
-            gather_neighbours(rows, dims, order + left, count - left, scratch)
+            gather_neighbours(rows, dims, order + left, count - left, enough, scratch)
             count = left
 
 
 cdef void score_tile(void* argument, Py_ssize_t number, char* scratch) noexcept nogil:
     cdef Batch* job = <Batch*>argument
-    cdef Py_ssize_t start = number * job.tile
-    job.kernel.score_tile(
-        job.forest, job.rows, job.order + start, min(job.tile, job.count - start), job.codisp,
-        scratch, job.scores,
-    )
+    cdef int32_t* order = job.order + number * job.tile
+    cdef Py_ssize_t count = min(job.tile, job.count - number * job.tile)
+    gather_neighbours(job.rows, job.forest.dims, order, count, NEIGHBOURS, <float*>scratch)
+    job.kernel.score_tile(job.forest, job.rows, order, count, job.codisp, scratch, job.scores)
+
+
+cdef Py_ssize_t tile_size(Py_ssize_t count, Py_ssize_t dims, Py_ssize_t threads) noexcept nogil:
+    """Enough rows to fill packets leaf by leaf, few enough for the cache, and equal shares."""
+    cdef Py_ssize_t tiles = 1 + (count - 1) // min(8192, max(2048, 2 ** 18 // dims))
+    tiles = min((tiles + threads - 1) // threads * threads, 1 + count // 64)
+    return (count + tiles - 1) // tiles
 
 
 cdef int score_batch(
@@ -106,17 +116,20 @@ cdef int score_batch(
     cdef Py_ssize_t i, dims = forest.dims, places = 2
     while places < 2 * count:
         places *= 2
-    floats = np.empty((count + 2, dims), np.float32)
+    floats = np.empty((count + 2, dims), np.float32)  # the last two rows are scratch
     integers = np.zeros(2 * count + places, np.int32)
+    cdef float* rows = <float*>address(floats)
     cdef int32_t* twins = <int32_t*>address(integers)
-    cdef Batch job = Batch(forest, kernel, <float*>address(floats), twins + count, scores, 0, 0, codisp)
+    cdef int32_t* order = twins + count
+    cdef Batch job = Batch(forest, kernel, rows, order, scores, 0, 0, codisp)
     with nogil:
-        job.count = keep_distinct(frame, values, count, job.rows, twins, twins + 2 * count, places - 1)
+        job.count = keep_distinct(frame, values, count, rows, twins, order + count, places - 1)
+        job.tile = tile_size(job.count, dims, threads)
         for i in range(job.count):
-            job.order[i] = i
-        gather_neighbours(job.rows, dims, job.order, job.count, job.rows + count * dims)
-    job.tile = min(512, job.count)
-    run(score_tile, &job, (job.count + job.tile - 1) // job.tile, threads, kernel.tile_scratch(forest, job.tile))
+            order[i] = i
+        gather_neighbours(rows, dims, order, job.count, job.tile, rows + count * dims)
+    cdef Py_ssize_t tiles = (job.count + job.tile - 1) // job.tile
+    run(score_tile, &job, tiles, threads, kernel.tile_scratch(forest, job.tile))
     for i in reversed(range(count)):  # a row's twin never comes after it
         scores[i] = scores[twins[i]]
     return 0

@@ -13,7 +13,8 @@ from libc.string cimport memcpy, memset
 
 from rcf_core._kernel.chance cimport SAMPLING, SEEDING, mix, stream, uniform
 from rcf_core._kernel.model cimport (
-    GROUP, Cut, Forest, Kernel, Node, Tree, box_of, groups_of, is_leaf, point_of
+    GROUP, NONE, Cut, Forest, Kernel, Node, Tree, box_of, groups_of, is_leaf,
+    next_in_preorder, point_of,
 )
 
 import numpy as np
@@ -106,13 +107,17 @@ cdef void build_tree(void* argument, Py_ssize_t number, char* scratch) noexcept 
 cdef void teach_group(void* argument, Py_ssize_t group, char* _scratch) noexcept nogil:
     cdef Job* job = <Job*>argument
     cdef Forest* forest = job.forest
-    cdef Py_ssize_t i, t, first = group * GROUP
+    cdef Py_ssize_t i, t, first = group * GROUP, last = min(first + GROUP, forest.n_trees)
+    if job.out == NULL:  # one tree at a time, while it is in the cache
+        for t in range(first, last):
+            for i in range(job.count):
+                job.kernel.offer(forest, forest.trees + t, job.time + i, job.first + i)
+        return
     for i in range(job.count):
-        if job.out != NULL:
-            job.out[group * job.count + i] = job.kernel.score_row(
-                forest, group, point_of(forest, job.first + i), NULL, NULL
-            )
-        for t in range(first, min(first + GROUP, forest.n_trees)):
+        job.out[group * job.count + i] = job.kernel.score_row(
+            forest, group, point_of(forest, job.first + i), NULL, NULL
+        )
+        for t in range(first, last):
             job.kernel.offer(forest, forest.trees + t, job.time + i, job.first + i)
 
 
@@ -191,7 +196,7 @@ cdef class Engine:
         if state.cuts is not None:
             cuts = np.array(state.cuts, CUT, order="C")
             job.cuts = <Cut*>address(cuts)
-        run(build_tree, &job, n_trees, threads, size * sizeof(int32_t))
+        run(build_tree, &job, n_trees, threads, 2 * size * sizeof(int32_t))
         if job.failures:
             raise ValueError("its cuts do not fit its rows")
 
@@ -217,21 +222,15 @@ cdef class Engine:
         cdef Cut* cut
         cdef Tree* tree
         cdef Py_ssize_t t
-        cdef int32_t node
+        cdef int32_t node, depth = 0
         for t in range(self.forest.n_trees):
             tree = self.forest.trees + t
             cut, node = first + t * tree.size, tree.root
-            while tree.size:
+            while node != NONE:
                 if not is_leaf(&self.forest, node):
                     cut[0] = tree.nodes[node].cut
                     cut += 1
-                    node = tree.nodes[node].child[0]
-                    continue
-                while node != tree.root and tree.nodes[tree.nodes[node].parent].child[1] == node:
-                    node = tree.nodes[node].parent
-                if node == tree.root:
-                    break
-                node = tree.nodes[tree.nodes[node].parent].child[1]
+                node = next_in_preorder(&self.forest, tree, node, &depth)
         return cuts
 
     def varied_tree(self):

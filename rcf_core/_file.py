@@ -15,7 +15,7 @@ from rcf_core._state import Settings, State
 MAGIC = b"\x89RCF\r\n\x1a\n"
 FORMAT = 1
 START = struct.Struct("<8sI")  # the magic and the format, in every format
-# n_trees, sample_size, n_jobs, has time_decay, has seed, time_decay, seed, time, dims, rows, exponent
+# n_trees, sample_size, n_jobs, has a decay, has a seed, decay, seed, time, dims, rows, exponent
 HEADER = struct.Struct("<IIi??2xdQQIIi")
 CHECKSUM = struct.Struct("<I")
 # The origin, the rows, the keys, the members and the cuts.

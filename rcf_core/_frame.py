@@ -39,6 +39,15 @@ def frame_for(sample: Floats, current: Frame | None = None) -> Frame:
     return Frame(median, exponent)
 
 
+def check_period(time: int, decay: float) -> int:
+    """How many rows pass between two checks of a stream's frame: a power of two.
+
+    No more than it takes to replace half of the sample, whether by growth or by decay.
+    """
+    steady = max(64, int(0.7 / max(decay, 1e-4)))
+    return 1 << (max(1, min(time, steady)).bit_length() - 1)
+
+
 def _spread(rows: Floats, origin: Floats) -> float:
     """The median distance from the origin among the rows that are not on it."""
     distances = np.abs(rows - origin).max(axis=1)

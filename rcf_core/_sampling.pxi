@@ -27,14 +27,22 @@ cdef void sample_tree(void* argument, Py_ssize_t tree, char* taken) noexcept nog
     cdef int64_t row, newest = job.count - 1
     cdef Py_ssize_t slot = job.size
     cdef double decay = max(job.decay, 1e-100)  # as good as none, and no 0 / 0
-    cdef double step = expm1(-decay), clock = 0, span = 0
+    cdef double step = expm1(-decay), clock = 0, span = 0, waits, share
     while slot:
         if span == 0:
             span = expm1(-decay * (newest + 1))
-        clock -= log(uniform(&chance)) * (step / span)
-        row = max(0, newest - <int64_t>(log1p(uniform(&chance) * span) / -decay))
-        if is_set(taken, row):
-            continue
+        waits = 1  # exp(-time), so that rings of rows already taken cost no logarithm
+        while True:
+            waits *= uniform(&chance)
+            share = uniform(&chance) * span
+            share = log(1 + share) if span < -1e-3 else log1p(share)  # the slower is seldom needed
+            row = max(0, newest - <int64_t>(share / -decay))
+            if not is_set(taken, row):
+                break
+            if waits < 1e-200:
+                clock -= log(waits) * (step / span)
+                waits = 1
+        clock -= log(waits) * (step / span)
         taken[row >> 3] |= 1 << (row & 7)
         slot -= 1  # falling keys are a heap
         keys[slot], rows[slot] = log(clock) - job.decay * newest, row

@@ -11,7 +11,7 @@ import numpy as np
 from rcf_core import _file, _kernel
 from rcf_core._arrays import Floats, blocks, finite, numbers, require_finite
 from rcf_core._engine import Engine, draw_samples
-from rcf_core._frame import Frame, frame_for
+from rcf_core._frame import Frame, check_period, frame_for
 from rcf_core._state import Settings, State, sampled_only
 from rcf_core.atomic import replacing
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 # Trees x rows x columns in one call of the engine: under a second, after which Ctrl-C is heard.
 WORK_PER_CALL = 2**28
-FRAME_CHECK_ROWS = 256  # a stream's frame is checked this often, and at each power of two before
 
 
 class RandomCutForest:
@@ -51,7 +50,7 @@ class RandomCutForest:
     def _start(self, settings: Settings, state: State | None) -> None:
         self._settings = settings
         self._threads = settings.threads
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # reentrant, so that a signal handler can save the forest
         self._engine = None if state is None else self._grow(state)
 
     @property
@@ -224,17 +223,14 @@ class RandomCutForest:
         engine = self._engine
         if engine is None:
             engine = self._grow(self._empty_state(np.atleast_2d(rows)[0]))
-        time = engine.time
-        period = (
-            FRAME_CHECK_ROWS if time >= FRAME_CHECK_ROWS else 1 << max(0, time.bit_length() - 1)
-        )
-        if time and time % period == 0:
-            engine = self._reframed(engine)
         if not engine.room:  # let go of the rows that every tree has dropped
             engine = self._grow(self._state(engine))
-        count = min(count, engine.room, period - time % period)
+        period = check_period(engine.time, self._settings.decay)
+        count = min(count, engine.room, period - engine.time % period)
         engine.learn(rows, count, scores, self._threads)
         self._engine = engine
+        if engine.time % period == 0:
+            self._engine = self._reframed(engine)
         return count
 
     def _reframed(self, engine: Engine) -> Engine:

@@ -2,7 +2,7 @@
 
 cdef extern from *:
     """
-    #if defined(__x86_64__)
+    #if defined(X86_KERNELS)  /* by setup.py, if it builds them */
     #define HAS_AVX2 (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
     #define HAS_AVX512 (HAS_AVX2 && __builtin_cpu_supports("avx512f"))
     #else

@@ -74,3 +74,16 @@ cdef inline float* box_of(const Forest* forest, const Tree* tree, int32_t node) 
 
 cdef inline bint goes_right(const float* point, Cut cut) noexcept nogil:
     return point[2 * cut.column + 1] > cut.value
+
+
+cdef inline int32_t next_in_preorder(
+    const Forest* forest, const Tree* tree, int32_t node, int32_t* depth
+) noexcept nogil:
+    """The node after this one, or NONE after the last. Keeps `depth` up to date."""
+    if not is_leaf(forest, node):
+        depth[0] += 1
+        return tree.nodes[node].child[0]
+    while node != tree.root and tree.nodes[tree.nodes[node].parent].child[1] == node:
+        node = tree.nodes[node].parent
+        depth[0] -= 1
+    return NONE if node == tree.root else tree.nodes[tree.nodes[node].parent].child[1]

@@ -38,16 +38,17 @@ cdef inline void replace(Tree* tree, int32_t old, int32_t new) noexcept nogil:
 
 
 cdef inline Py_ssize_t split(
-    const Forest* forest, int32_t* rows, Py_ssize_t count, Cut cut
+    const Forest* forest, int32_t* rows, Py_ssize_t count, Cut cut, int32_t* spare
 ) noexcept nogil:
     """Move the rows that go left to the front, without a branch, and count them."""
-    cdef Py_ssize_t i, left = 0
+    cdef Py_ssize_t i, left = 0, width = forest.width
+    cdef const float* points = forest.points
     cdef int32_t row
     for i in range(count):
         row = rows[i]
-        rows[i] = rows[left]
-        rows[left] = row
-        left += not goes_right(point_of(forest, row), cut)
+        rows[left] = spare[i - left] = row
+        left += not goes_right(points + row * width, cut)
+    memcpy(rows + left, spare, (count - left) * sizeof(int32_t))
     return left
 
 
@@ -56,7 +57,8 @@ cdef bint build(
 ) noexcept nogil:
     """Grow the tree from its sample, with random cuts or with the given ones, in preorder.
 
-    `rows` is scratch for the sample. False if a given cut does not part its node's points.
+    `rows` is scratch, twice as long as the sample.
+    False if a given cut does not part its node's points.
     """
     cdef uint64_t chance = stream(tree.seed, time, BUILDING)
     cdef Py_ssize_t column, left, count = tree.size
@@ -65,6 +67,7 @@ cdef bint build(
     cdef float extent
     cdef float* box
     cdef Cut cut
+    cdef int32_t* spare = rows + count
     tree.root = tree.unused[0] = tree.unused[1] = NONE
     tree.fresh[0] = 0
     tree.fresh[1] = forest.capacity
@@ -83,7 +86,7 @@ cdef bint build(
                 cut = cuts[tree.fresh[0]]
                 if not 0 <= cut.column < forest.dims:
                     return False
-            left = split(forest, rows, count, cut)
+            left = split(forest, rows, count, cut, spare)
             if not 0 < left < count:
                 return False
             node = new_node(tree, False, count)
@@ -104,16 +107,12 @@ cdef bint build(
     return True
 
 
-cdef inline int32_t descend(
-    const Forest* forest, Tree* tree, const float* point, int32_t mass
+cdef inline int32_t step(
+    const Forest* forest, Node* nodes, int32_t node, const float* point, int32_t mass
 ) noexcept nogil:
-    """The leaf to which the cuts lead. Adds `mass` to it and to every node on the way."""
-    cdef int32_t node = tree.root
-    while not is_leaf(forest, node):
-        tree.nodes[node].mass += mass
-        node = tree.nodes[node].child[goes_right(point, tree.nodes[node].cut)]
-    tree.nodes[node].mass += mass
-    return node
+    """Add `mass` to an inner node, and go to the point's child. A leaf is left as it is."""
+    nodes[node].mass += mass * (node < forest.capacity)
+    return nodes[node].child[goes_right(point, nodes[node].cut)]
 
 
 cdef inline bint refresh(const Forest* forest, Tree* tree, int32_t node) noexcept nogil:
@@ -132,13 +131,19 @@ cdef inline void refresh_upwards(const Forest* forest, Tree* tree, int32_t node)
         node = tree.nodes[node].parent
 
 
-cdef void insert(const Forest* forest, Tree* tree, int32_t row, uint64_t* chance) noexcept nogil:
-    if tree.root == NONE:
+cdef void insert(
+    const Forest* forest, Tree* tree, int32_t row, int32_t start, uint64_t* chance
+) noexcept nogil:
+    """Insert a point, which the nodes above `start` on its way have already counted."""
+    if start == NONE:
         attach(tree, NONE, False, new_leaf(tree, row, 1))
         return
     cdef Node* nodes = tree.nodes
     cdef const float* point = point_of(forest, row)
-    cdef int32_t leaf = descend(forest, tree, point, 1)
+    cdef int32_t leaf = start
+    while not is_leaf(forest, leaf):
+        leaf = step(forest, nodes, leaf, point, 1)
+    nodes[leaf].mass += 1
     cdef float gap = distance(point, box_of(forest, tree, leaf), forest.width)
     if gap == 0:
         return
@@ -173,20 +178,39 @@ cdef void insert(const Forest* forest, Tree* tree, int32_t row, uint64_t* chance
     refresh_upwards(forest, tree, nodes[node].parent)
 
 
-cdef void remove(const Forest* forest, Tree* tree, int32_t row) noexcept nogil:
+cdef int32_t remove_leaf(const Forest* forest, Tree* tree, int32_t leaf) noexcept nogil:
+    """Remove a leaf and its parent, and return the sibling that takes their place."""
     cdef Node* nodes = tree.nodes
-    cdef int32_t leaf = descend(forest, tree, point_of(forest, row), -1)
     cdef int32_t sibling, parent = nodes[leaf].parent
-    if nodes[leaf].mass:
-        return
     release(tree, True, leaf)
     if parent == NONE:
-        tree.root = NONE
-        return
+        return NONE
     sibling = nodes[parent].child[nodes[parent].child[0] == leaf]
     replace(tree, parent, sibling)
     release(tree, False, parent)
     refresh_upwards(forest, tree, nodes[sibling].parent)
+    return sibling
+
+
+cdef void exchange(
+    const Forest* forest, Tree* tree, int32_t old_row, int32_t row, uint64_t* chance
+) noexcept nogil:
+    """Remove one point and insert another. They descend in step, so that their waits overlap."""
+    cdef Node* nodes = tree.nodes
+    cdef const float* old_point = point_of(forest, old_row)
+    cdef const float* point = point_of(forest, row)
+    cdef int32_t sibling, old = tree.root, new = tree.root, last = forest.capacity - 1
+    while not is_leaf(forest, min(old, new)):
+        old = step(forest, nodes, old, old_point, -1)
+        new = step(forest, nodes, new, point, 1)
+        prefetch(tree.boxes + min(old, last) * forest.width)
+        prefetch(tree.boxes + min(new, last) * forest.width)
+    nodes[old].mass -= 1
+    if nodes[old].mass == 0:
+        sibling = remove_leaf(forest, tree, old)
+        if new == old:
+            new = sibling
+    insert(forest, tree, row, new, chance)
 
 
 cdef void offer(Forest* forest, Tree* tree, uint64_t time, int32_t row) noexcept nogil:
@@ -203,7 +227,7 @@ cdef void offer(Forest* forest, Tree* tree, uint64_t time, int32_t row) noexcept
     if full:
         if key >= keys[0]:
             return
-        remove(forest, tree, tree.rows[0])
+        exchange(forest, tree, tree.rows[0], row, &chance)
         slot, other = 0, 1
         while other < tree.size:
             other += keys[min(other + 1, tree.size - 1)] > keys[other]
@@ -212,6 +236,7 @@ cdef void offer(Forest* forest, Tree* tree, uint64_t time, int32_t row) noexcept
             keys[slot], tree.rows[slot] = keys[other], tree.rows[other]
             slot, other = other, 2 * other + 1
     else:
+        insert(forest, tree, row, tree.root, &chance)
         slot = tree.size
         tree.size += 1
         while slot and keys[(slot - 1) // 2] < key:
@@ -219,4 +244,3 @@ cdef void offer(Forest* forest, Tree* tree, uint64_t time, int32_t row) noexcept
             keys[slot], tree.rows[slot] = keys[other], tree.rows[other]
             slot = other
     keys[slot], tree.rows[slot] = key, row
-    insert(forest, tree, row, &chance)

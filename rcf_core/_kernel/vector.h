@@ -3,6 +3,7 @@
  * `Sides` is 8 consecutive sides of a box; `Lanes` is one value from each row of a packet. Both
  * hold the same number of floats on every CPU, so every instruction set adds in the same order.
  */
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -111,4 +112,39 @@ INLINE Sides sides_swapped(Sides a) {
     FOR_EACH(Sides, f4) a.v[i] = (f4){a.v[i][1], a.v[i][0], a.v[i][3], a.v[i][2]};
 #endif
     return a;
+}
+
+/* The largest of a packet's values, negated and as they are. */
+INLINE void lanes_reach(float *to, const float *from) {
+    Sides low = sides_load(from), high = low;
+    UNROLLED for (int i = 8; i < PACKET; i += 8) {
+        low = sides_min(low, sides_load(from + i));
+        high = sides_max(high, sides_load(from + i));
+    }
+    f4 l[2], h[2];
+    memcpy(l, &low, sizeof l);
+    memcpy(h, &high, sizeof h);
+    f4 a = -f4_min(l[0], l[1]), b = f4_max(h[0], h[1]);
+    a = f4_max(((f4){a[0], b[0], a[1], b[1]}), ((f4){a[2], b[2], a[3], b[3]}));
+    a = f4_max(a, ((f4){a[2], a[3], a[2], a[3]}));
+    memcpy(to, &a, 2 * sizeof(float));
+}
+
+/* Four columns of eight rows, from `column` on. */
+INLINE void transpose(Sides to[4], const float **rows, ptrdiff_t column) {
+#if defined(__AVX2__)
+    f8 r[4];
+    UNROLLED for (int j = 0; j < 4; j++)
+        r[j] = _mm256_loadu2_m128(rows[j + 4] + column, rows[j] + column);
+    f8 a = _mm256_unpacklo_ps(r[0], r[1]), b = _mm256_unpacklo_ps(r[2], r[3]);
+    f8 c = _mm256_unpackhi_ps(r[0], r[1]), d = _mm256_unpackhi_ps(r[2], r[3]);
+    to[0].v[0] = _mm256_shuffle_ps(a, b, 0x44), to[1].v[0] = _mm256_shuffle_ps(a, b, 0xEE);
+    to[2].v[0] = _mm256_shuffle_ps(c, d, 0x44), to[3].v[0] = _mm256_shuffle_ps(c, d, 0xEE);
+#else
+    FOR_EACH(Sides, f4) {
+        f4 r[4];
+        UNROLLED for (int j = 0; j < 4; j++) memcpy(&r[j], rows[4 * i + j] + column, sizeof(f4));
+        UNROLLED for (int j = 0; j < 4; j++) to[j].v[i] = (f4){r[0][j], r[1][j], r[2][j], r[3][j]};
+    }
+#endif
 }

@@ -17,6 +17,7 @@ cdef extern from "vector.h" nogil:
     uint64_t sides_above(Sides, Sides)
     Sides sides_swapped(Sides)
     float sides_sum(Sides)
+    void transpose(Sides*, const float**, Py_ssize_t)
 
     ctypedef struct Lanes:
         pass
@@ -31,5 +32,8 @@ cdef extern from "vector.h" nogil:
     Lanes lanes_max(Lanes, Lanes)
     Lanes lanes_min(Lanes, Lanes)
     uint64_t lanes_above(Lanes, Lanes)
+    void lanes_reach(float*, const float*)
 
+    int count_bits "__builtin_popcountll"(uint64_t)
     int lowest_bit "__builtin_ctzll"(uint64_t)
+    void prefetch "__builtin_prefetch"(const void*)

@@ -1,6 +1,5 @@
 """The scores are those of the formulas, whatever computes them."""
 
-import copy
 import os
 import runpy
 import subprocess
@@ -53,7 +52,7 @@ def test_the_same_bits_on_every_path_and_number_of_threads(monkeypatch, dims):
 
 
 @pytest.mark.parametrize("method", ["score", "score_codisp", "attribution"])
-@pytest.mark.parametrize("dims", [2, 38])
+@pytest.mark.parametrize("dims", [2, 5, 38])
 def test_a_row_scores_the_same_in_any_order_and_company(kernel, monkeypatch, dims, method):
     rng = np.random.default_rng(dims)
     rows = mixed_rows(rng, 3000, dims)
@@ -86,7 +85,7 @@ def test_scoring_changes_nothing():
 
 def measure_by_insertion(forest, row, seed):
     """Really insert the row into a copy of the first tree, and read its codisp off the result."""
-    trial = copy.copy(forest)
+    trial = RandomCutForest(**forest.get_params())
     trial._engine = forest._grow(forest._state(forest._engine)._replace(seed=seed))
     trial.update(row)
     node, x, ratios = trees(trial)[0], coordinates(trial, row), []
@@ -100,7 +99,7 @@ def measure_by_insertion(forest, row, seed):
 
 def test_codisp_is_the_mean_of_inserting_measuring_and_removing():
     rows = mixed_rows(np.random.default_rng(3), 20, 3)
-    forest = RandomCutForest(n_trees=1, seed=3).fit(rows)
+    forest = RandomCutForest(n_trees=1, sample_size=32, seed=3).fit(rows)
     for row in [rows[0], rows[1] + 0.3, rows.mean(axis=0), rows.max(axis=0) + 1]:
         measured = [measure_by_insertion(forest, row, seed) for seed in range(300)]
         error = np.std(measured) / np.sqrt(len(measured))

@@ -1,0 +1,122 @@
+"""Saved forests go on where they were, and damaged ones are refused."""
+
+import copy
+import pickle
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from forest_oracle import mixed_rows
+
+from rcf_core import RandomCutForest
+
+ROWS = mixed_rows(np.random.default_rng(0), 10_000, 3)
+# Every release must open this file. It is never to be written again.
+FORMAT_1 = Path(__file__).with_name("format-1.rcf")
+
+
+def through_a_file(forest, folder):
+    forest.save(folder / "forest.rcf")
+    return RandomCutForest.load(str(folder / "forest.rcf"))
+
+
+COPIES = {
+    "file": through_a_file,
+    "pickle": lambda forest, _: pickle.loads(pickle.dumps(forest)),
+    "deepcopy": lambda forest, _: copy.deepcopy(forest),
+    "copy": lambda forest, _: copy.copy(forest),
+}
+
+
+@pytest.mark.parametrize("how", COPIES)
+@pytest.mark.parametrize(("seen", "seed"), [(0, 5), (1, None), (20, 0), (1024, None), (5000, 1)])
+def test_a_copy_goes_on_exactly_as_the_original(tmp_path, how, seen, seed):
+    forest = RandomCutForest(n_trees=9, sample_size=32, seed=seed)
+    forest.update(ROWS[:seen])
+    twin = COPIES[how](forest, tmp_path)
+    assert (twin.get_params(), twin.rows_seen) == (forest.get_params(), seen)
+    later = ROWS[5000:] + np.arange(5000)[:, None] // 2500 * 1e5
+    np.testing.assert_array_equal(twin.score_and_update(later), forest.score_and_update(later))
+    np.testing.assert_array_equal(twin.score_codisp(later), forest.score_codisp(later))
+    assert twin.__getstate__() == forest.__getstate__()
+
+
+def test_format_1_still_opens(kernel):
+    forest = RandomCutForest.load(FORMAT_1)
+    params = {"n_trees": 3, "sample_size": 8, "time_decay": 0.05, "seed": 1, "n_jobs": 1}
+    assert (forest.get_params(), forest.rows_seen) == (params, 40)
+    rows = [[0, 0], [3, 4], [50, 1]]
+    assert forest.score(rows).tolist() == [
+        1.0973657988019003,
+        1.2436828047634876,
+        2.9076743881886196,
+    ]
+    assert forest.score_and_update(rows * 9)[-3:].tolist() == [
+        0.7429511658847332,
+        0.7255689825406458,
+        1.2052318913241227,
+    ]
+    assert RandomCutForest.load(FORMAT_1).__getstate__() == FORMAT_1.read_bytes()
+
+
+def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
+    path = tmp_path / "forest.rcf"
+    path.write_bytes(b"old")
+
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full_disk)
+    with pytest.raises(OSError, match=r"forest\.rcf"):
+        RandomCutForest().fit(ROWS).save(path)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: b"", "not a saved forest"),
+        (lambda data: pickle.dumps(RandomCutForest()), "not a saved forest"),
+        (lambda data: data[:20], "cut off"),
+        (lambda data: data + b"\0", "checksum"),
+        (
+            lambda data: data[:8] + b"\2" + data[9:],
+            "format 2, and this release of rcf_core reads 1",
+        ),
+    ],
+)
+def test_a_bad_file_is_refused_by_name(tmp_path, damage, message):
+    path = tmp_path / "bad.rcf"
+    path.write_bytes(damage(FORMAT_1.read_bytes()))
+    with pytest.raises(ValueError, match=f"cannot load .*bad.rcf: .*{message}"):
+        RandomCutForest.load(path)
+
+
+def test_every_cut_and_every_changed_byte_is_noticed(tmp_path):
+    data, path = FORMAT_1.read_bytes(), tmp_path / "bad.rcf"
+    for place in range(len(data)):
+        for damaged in (data[:place], data[:place] + bytes([data[place] ^ 4]) + data[place + 1 :]):
+            path.write_bytes(damaged)
+            with pytest.raises(ValueError, match="cannot load"):
+                RandomCutForest.load(path)
+
+
+def test_damage_behind_a_right_checksum_is_refused_or_harmless(kernel, tmp_path):
+    rng, path, opened = np.random.default_rng(0), tmp_path / "bad.rcf", 0
+    patches = [b"\0" * 8, b"\xff" * 8, b"\xff\xff\xff\x7f", b"\xef\x7f", b"\1", b"\x80"]
+    for _ in range(1000):
+        data = bytearray(FORMAT_1.read_bytes()[:-4])
+        for _ in range(rng.integers(1, 4)):
+            place = rng.integers(12, 80 if rng.random() < 0.2 else len(data))
+            patch = patches[rng.integers(len(patches))] if rng.random() < 0.5 else rng.bytes(1)
+            data[place : place + len(patch)] = patch
+        path.write_bytes(data + zlib.crc32(data).to_bytes(4, "little"))
+        try:
+            forest = RandomCutForest.load(path)
+        except ValueError:
+            continue
+        opened += 1
+        assert np.isfinite(forest.score_and_update(ROWS[:40, :2])).all()
+        assert np.isfinite(forest.score_codisp(ROWS[:40, :2])).all()
+    assert 100 < opened < 900
