@@ -21,7 +21,7 @@ SEPARATORS = (";", "\t", "|", ",", " ")  # a comma or space may also stand insid
 TRUTH = {"true": "1", "false": "0"}
 MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null", "none"})
 
-_NUMBER = re.compile(r"[-+]?(?:inf|(?=[.,]?\d)\d*([.,])?\d*(?:e[-+]?\d+)?)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(?:inf|(?=[.,]?\d)\d*(?:([.,])\d*)?(?:e[-+]?\d+)?)", re.IGNORECASE)
 _DAMAGED = re.compile(r"#\S+[!?]|(.*\s)?[-+]?\d+\W\d+")  # as in #DIV/0! and "about 1.5"
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,.'\s])\d{3})(?:\1\d{3})*(?!\1)[.,]\d+")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -66,9 +66,9 @@ def lines(file: File, text: TextIO) -> Iterator[str]:
         yield line
 
 
-def split_rows(source: Iterable[str], separator: str) -> Iterator[list[str]]:
+def split_rows(source: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
     """Each row's cells, without the spaces around them. May raise csv.Error."""
-    for cells in csv.reader(source, delimiter=separator, skipinitialspace=True):
+    for cells in csv.reader(source, delimiter=separator, skipinitialspace=True, strict=strict):
         yield [cell.strip() for cell in cells]
 
 

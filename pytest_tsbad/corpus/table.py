@@ -207,8 +207,10 @@ class _Reader:
     def read_by_cell(self, block: str, row: int) -> tuple[Table, int]:
         width = len(self.layout.names)
         kept, rows = [], []
+        text = io.StringIO(block.replace("\0", "\N{REPLACEMENT CHARACTER}"))
         try:
-            for cells in split_rows(io.StringIO(block), self.layout.separator):
+            # Strictly, or a quote that is never closed would swallow all the rows after it.
+            for cells in split_rows(text, self.layout.separator, strict=True):
                 if any(cells):
                     if len(cells) < width or any(cells[width:]):
                         raise TsbadError(
@@ -250,5 +252,4 @@ class _Reader:
         """With pandas' own conversion, so that each digit counts as it does in a regular block."""
         if self.decimal == ",":
             cells = [cell.replace(".", "?").replace(",", ".") for cell in cells]
-        cells = [cell.replace("\0", "?") for cell in cells]
         return np.array(pd.to_numeric(cells, errors="coerce"), dtype=np.float64)

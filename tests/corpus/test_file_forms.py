@@ -162,7 +162,7 @@ BAD = {
     with_row(40, "1,NaN,0"): "row 40: column 'b' is empty or NaN",
     with_row(5, ",2,0"): "row 5: column 'a' is empty or NaN",
     "Title\n\n" + with_row(5, "\n\n,2,0"): "row 9: column 'a' is empty or NaN",
-    with_row(40, '1,"2,0'): "row 40: expected 3 cells, found 2",
+    with_row(40, '1,"2,0'): "row 40: .*is a quote open",
     with_row(40, "1,2,"): "row 40: column 'Label' is empty",
     with_row(40, "1,2,2"): "row 40: column 'Label' holds 2; a label is 0",
     with_row(40, "1,2,0.5"): "row 40: column 'Label' holds 0.5",
@@ -208,6 +208,13 @@ def test_long_numbers_read_the_same_in_an_irregular_file(tmp_path):
 def test_a_decimal_comma_is_found_below_whole_numbers(tmp_path):
     series = own(tmp_path, "a\tlabel\n" + "1\t0\n" * 300 + "2,5\t1\n")
     assert series.values[-1, 0] == 2.5
+
+
+def test_an_open_quote_in_a_note_loses_no_rows(tmp_path):
+    text = with_row(40, '1,2,0,"see below', FRAME.assign(note="ok").to_csv(index=False))
+    (series,) = csv_corpus(save(tmp_path / "a.csv", text), ignore="note").series
+    with pytest.raises(TsbadError, match=r"row 40: .*is a quote open"):
+        series.load()
 
 
 def test_a_quoted_cell_may_span_blocks(tmp_path):
