@@ -39,21 +39,22 @@ def load_published(path: Path, metric: str | None) -> Published:
     """The table's metric is told by its name, as in `multi_mergedTable_VUS-PR.csv`, or given."""
     metric = _metric(path, metric)
     (_, header), *rows = _rows(path)
-    columns = [name.lower() if name.lower() in FACTS else name for name in header[1:]]
-    methods = [name for name in columns if name not in FACTS]
-    if not methods or "" in columns or len(set(columns)) < len(columns):
-        raise TsbadError(f"{path}: each column after `file` needs a method's name, and its own")
+    columns = [name.lower() if name.lower() in ("file", *FACTS) else name for name in header]
+    named = list(filter(None, columns))  # a spreadsheet adds columns without a name
+    methods = [name for name in named if name not in ("file", *FACTS)]
+    if not methods or len(set(named)) < len(named):
+        raise TsbadError(f"{path}: each method needs a column, with a name of its own")
 
     table = Published(metric, methods, {}, {})
-    for line, (file, *cells) in rows:
-        name, where = file.removesuffix(".csv"), f"{path}, line {line}"
+    for line, cells in rows:
+        where = f"{path}, line {line}"
         if len(cells) != len(columns):
-            raise TsbadError(f"{where} has {len(cells) + 1} cells, and the header {len(header)}")
-        if name in table.values:
+            raise TsbadError(f"{where} has {len(cells)} cells, and the header {len(columns)}")
+        row = dict(zip(columns, cells, strict=True))
+        if (name := row["file"].removesuffix(".csv")) in table.values:
             raise TsbadError(f"{where} repeats {name}")
-        row = {c: _number(cell, c, where) for c, cell in zip(columns, cells, strict=True)}
-        table.values[name] = [row[method] for method in methods]
-        table.facts[name] = {fact: row[fact] for fact in FACTS if fact in row}
+        table.values[name] = [_number(row[method], method, where) for method in methods]
+        table.facts[name] = {fact: _number(row[fact], fact, where) for fact in FACTS if fact in row}
     return table
 
 
@@ -82,9 +83,9 @@ def _rows(path: Path) -> list[tuple[int, list[str]]]:
         except csv.Error as error:
             raise TsbadError(f"{path} is not a CSV table: {error}") from None
         for top, row in enumerate(rows):
-            if len(row) > 1 and row[0].lower() == "file":
+            if len(row) > 1 and "file" in map(str.lower, row):
                 return [(line, row) for line, row in enumerate(rows[top:], top + 1) if any(row)]
-    raise TsbadError(f"{path} has no header, in UTF-8, of `file` and then a column for each method")
+    raise TsbadError(f"{path} has no header, in UTF-8, with `file` and a column for each method")
 
 
 def _number(cell: str, column: str, where: str) -> float:

@@ -177,7 +177,8 @@ def test_published_methods_join_on_the_files_in_common(compare, make_run):
 @pytest.mark.parametrize(
     "text",
     [
-        TABLE.replace(",", ";"),
+        TABLE.replace(",", ";").replace("\n", ";\n"),
+        ",One,file,Two\n0,0.1,f0,0.9\n1,0.2,f1,0.8",
         TABLE.replace(",", "\t").replace(".csv", ""),
         "\ufeffResults\r\n\r\n" + TABLE.replace("file", "File").replace("\n", "\r\n,,,,\r\n"),
     ],
