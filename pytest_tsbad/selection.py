@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from pytest_tsbad.corpus import Corpus
 from pytest_tsbad.errors import TsbadError, require_count
 from pytest_tsbad.series import Series
 
@@ -23,6 +24,11 @@ def require_datasets(wanted: Iterable[str], series: Sequence[Series]) -> None:
     for name in wanted:
         if name not in present:
             raise TsbadError(f"no file matches dataset={name!r}; there are: {', '.join(present)}")
+
+
+def coverage(corpus: Corpus, picked: Sequence[Series]) -> str:
+    narrowed = len(picked) < len(corpus.series)
+    return corpus.coverage + f" ({len(picked)} of them here)" * narrowed
 
 
 @dataclass(frozen=True)

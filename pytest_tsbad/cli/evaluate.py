@@ -3,7 +3,8 @@
 import argparse
 import os
 
-from pytest_tsbad.cli._outputs import add_output_arguments, finish, user_path
+from pytest_tsbad.cli._inputs import require_distinct
+from pytest_tsbad.cli._outputs import add_output_arguments, finish, output_paths, user_path
 from pytest_tsbad.corpus import KINDS
 from pytest_tsbad.seeds import DEFAULT_SEED, parse_seed
 
@@ -44,6 +45,7 @@ def run(args: argparse.Namespace) -> int:
     from pytest_tsbad.results.offline import evaluate_folder
     from pytest_tsbad.selection import Selection, dataset_names
 
+    require_distinct([args.corpus, args.csv, *output_paths(args).values()])
     kind = KINDS[args.kind] if args.kind else guess_kind(args.corpus)
     steps = {name: value for name in ("split", "metrics") if (value := getattr(args, name))}
     protocol = replace(named_protocol(args.protocol, kind.lags), **steps)

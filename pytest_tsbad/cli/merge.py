@@ -2,7 +2,8 @@
 
 import argparse
 
-from pytest_tsbad.cli._outputs import add_output_arguments, finish, user_path
+from pytest_tsbad.cli._inputs import require_distinct
+from pytest_tsbad.cli._outputs import add_output_arguments, finish, output_paths, user_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,4 +15,5 @@ def run(args: argparse.Namespace) -> int:
     from pytest_tsbad.results.file import load_results
     from pytest_tsbad.results.shards import merge
 
+    require_distinct([*dict.fromkeys(args.shards), *output_paths(args).values()])
     return finish(merge([(str(path), load_results(path)) for path in args.shards]), args)

@@ -23,7 +23,7 @@ from pytest_tsbad.results.gate import Gate
 from pytest_tsbad.results.model import Plan
 from pytest_tsbad.results.shards import shard_of
 from pytest_tsbad.seeds import SEEDS
-from pytest_tsbad.selection import require_datasets
+from pytest_tsbad.selection import coverage, require_datasets
 from pytest_tsbad.series import Series
 
 
@@ -99,7 +99,8 @@ class Planner:
             except TsbadError as error:
                 gate = Gate(shown, spec.tolerance, problem=str(error).replace(str(path), shown))
         setup = Setup(corpus.title, spec.protocol, describe(spec))
-        return Plan(setup, corpus.coverage, {s.name: s.dataset for s in picked}, spec.floors, gate)
+        datasets = {series.name: series.dataset for series in picked}
+        return Plan(setup, coverage(corpus, picked), datasets, spec.floors, gate)
 
     def finish(self, items: list[pytest.Item], judged: list[pytest.Item]) -> Announcement:
         """Make `items`, as selected, the list to run. `judged` have a floor or a baseline."""

@@ -11,7 +11,7 @@ from pytest_tsbad.errors import TsbadError, require_count, require_number
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import FileResult
 from pytest_tsbad.results.average import average, shortfall, weight
-from pytest_tsbad.results.baseline import DIGITS, Baseline, Setup, StoredFile
+from pytest_tsbad.results.baseline import DIGITS, Baseline, Setup
 from pytest_tsbad.results.floor import require_honest
 
 Level = Literal["file", "dataset", "aggregate"]
@@ -114,7 +114,7 @@ class Gate:
     def file_changes(self, name: str, result: FileResult) -> list[Change]:
         stored, after = self._stored.files[name], result.metrics
         return [
-            Change("file", name, m, fmean(stored.metrics[m]), after[m], self._allowed(stored, m))
+            Change("file", name, m, fmean(stored.metrics[m]), after[m], self._allowed[name, m])
             for m in self.tolerance.metrics
             if after
         ]
@@ -135,7 +135,7 @@ class Gate:
             per_seed = [average(values, weights) for values in zip(*per_file, strict=True)]
             # What the files may lose, were their noise independent. So a dataset of one file is
             # no stricter than that file.
-            shares = (w * self._allowed(f, metric) for f, w in zip(files, weights, strict=True))
+            shares = (w * self._allowed[n, metric] for n, w in zip(counted, weights, strict=True))
             allowed = max(
                 _scaled(least, metric, per_seed),
                 tolerance.sigmas * math.sqrt(_variance(per_seed)),
@@ -150,23 +150,26 @@ class Gate:
         assert self.baseline is not None, "ask `unusable` first"
         return self.baseline
 
-    def _allowed(self, file: StoredFile, metric: str) -> float:
-        """Among hundreds of figures, some vary far too little over five seeds by luck alone.
-
-        So a file's own variance is never trusted alone: that of its dataset's files is added.
-        """
-        values = file.metrics[metric]
-        noise = math.sqrt(_variance(values) + self._mean_variances[file.dataset, metric])
-        least = _scaled(self.tolerance.min_file_drop, metric, values)
-        return max(least, self.tolerance.sigmas * noise)
-
     @cached_property
-    def _mean_variances(self) -> dict[tuple[str, str], float]:
-        variances: dict[tuple[str, str], list[float]] = {}
-        for file in self._stored.files.values():
+    def _allowed(self) -> dict[tuple[str, str], float]:
+        """The drop that noise explains, by file and metric.
+
+        Among hundreds of figures, some vary far too little over five seeds by luck alone. So the
+        mean variance of a dataset's files is added to each one's own.
+        """
+        groups: dict[tuple[str, str], dict[str, Sequence[float]]] = {}
+        for name, file in self._stored.files.items():
             for metric, values in file.metrics.items():
-                variances.setdefault((file.dataset, metric), []).append(_variance(values))
-        return {key: fmean(group) for key, group in variances.items()}
+                groups.setdefault((file.dataset, metric), {})[name] = values
+        allowed = {}
+        for (_, metric), files in groups.items():
+            variances = {name: _variance(values) for name, values in files.items()}
+            typical = fmean(variances.values())
+            for name, values in files.items():
+                least = _scaled(self.tolerance.min_file_drop, metric, values)
+                noise = math.sqrt(variances[name] + typical)
+                allowed[name, metric] = max(least, self.tolerance.sigmas * noise)
+        return allowed
 
 
 def _scaled(least: float, metric: str, values: Sequence[float]) -> float:

@@ -16,7 +16,7 @@ from pytest_tsbad.preprocessing import fingerprint
 from pytest_tsbad.protocol import FileResult, Protocol, accept, measure
 from pytest_tsbad.results.baseline import Setup
 from pytest_tsbad.results.model import Evaluation, Plan
-from pytest_tsbad.selection import Selection
+from pytest_tsbad.selection import Selection, coverage
 from pytest_tsbad.series import Series
 from pytest_tsbad.trace import Trace, trace
 
@@ -42,7 +42,7 @@ def evaluate_folder(
             f"{folder} has no score file for this corpus, such as {picked[0].name}.npy"
         )
     datasets = {series.name: series.dataset for series in picked}
-    evaluation = Evaluation(Plan(Setup(corpus.title, protocol), corpus.coverage, datasets))
+    evaluation = Evaluation(Plan(Setup(corpus.title, protocol), coverage(corpus, picked), datasets))
 
     pool = _pool(min(jobs, len(picked)))
     try:

@@ -74,6 +74,7 @@ def test_merge_refuses_shards_that_are_not_one_run(repo, capsys):
     shards(repo, 2)
     assert "missing shards: 2/2" in refusal("1.json")
     assert "shard 1/2 is repeated" in refusal("1.json", "1.json", "2.json")
+    assert "given twice" in refusal("1.json", "2.json", "--json=1.json")
     assert "cannot read" in refusal("1.json", "nowhere.json")
     assert "seeds are 2026 and 1" in second("--tsb-ad-seed=1")
     assert "no shard ran these files" in second("-k", "not Beta")
