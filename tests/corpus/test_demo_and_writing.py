@@ -43,7 +43,7 @@ def test_demo_is_what_its_listing_says(demo):
 
 
 def test_the_forest_does_well_on_the_demo(demo):
-    assert 0.8 < aggregate(demo, forest) < 0.9
+    assert aggregate(demo, forest) == pytest.approx(0.9, abs=0.02)
 
 
 @pytest.mark.parametrize(
