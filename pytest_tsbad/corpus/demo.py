@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
-from pytest_tsbad.series import Data
+from pytest_tsbad.series import Data, Series
 
 
 class Demo(NamedTuple):
@@ -46,10 +48,22 @@ DEMO = (
 )
 
 
-def read_demo(demo: Demo) -> Data:
-    """Generate the series as CSV text, and read that as any TSB-AD file is read."""
-    from pathlib import Path
+def demo_series() -> tuple[Series, ...]:
+    return tuple(
+        Series(
+            demo.name,
+            demo.dataset,
+            partial(_read, demo),
+            size=demo.rows * demo.dims * 6,
+            split=demo.split,
+            count_dims=partial(int, demo.dims),
+        )
+        for demo in DEMO
+    )
 
+
+def _read(demo: Demo) -> Data:
+    """Generate the series as CSV text, and read that as any TSB-AD file is read."""
     from pytest_tsbad.corpus.files import File
     from pytest_tsbad.corpus.readers import read_tsb_ad
     from pytest_tsbad.corpus.synthetic import generate

@@ -8,10 +8,13 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_tsbad.corpus.official import dataset_in, number_in
 from pytest_tsbad.errors import TsbadError
-from pytest_tsbad.series import Data, Series
+
+if TYPE_CHECKING:
+    from pytest_tsbad.series import Data, Series
 
 _CELLS_PER_PIECE = 100_000
 
