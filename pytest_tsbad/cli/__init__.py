@@ -26,6 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     try:
         return int(args.run(args))
+    except BrokenPipeError:  # as under `| head`: the reader has seen enough
+        return FAILED
     except (TsbadError, OSError) as error:
         print(f"tsbad {args.command}: {error}", file=sys.stderr)
         return USAGE_ERROR

@@ -59,7 +59,7 @@ class Evaluator:
     def _finish(self, scores: Scores) -> dict[str, float]:
         case, series, settings = self._case, self._series, self._case.test.settings
         if len(scores.test) > 1 and scores.test.min() == scores.test.max():
-            message = f"{series.name}: every score is {scores.test[0]:g}, so nothing is detected"
+            message = f"{series.name}: every score is {scores.test[0] + 0:g}, so nothing is detected"
             warnings.warn(ConstantScoresWarning(message), stacklevel=3)
         result = measure(self._protocol, series, scores, self.seed, case.fingerprint)
         first_seed = self.seed == settings.seed

@@ -94,7 +94,7 @@ class Run:
             verdict = verdicts[test_id]
             if verdict.problems:
                 about = caption(self.results.tests[test_id])
-                self._emit(aggregate, "failed", "\n".join([*verdict.problems, f"({about})"]))
+                self._emit(aggregate, "failed", "\n".join([*verdict.problems, f"Run on {about}"]))
             elif tally.gate_to_save:
                 self._save(tally, aggregate, bool(run_failed))
             elif verdict.status == "not judged":

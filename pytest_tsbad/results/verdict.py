@@ -26,10 +26,10 @@ class Verdict:
 
 
 def judge_file(plan: Plan, name: str, result: FileResult) -> str | None:
-    """Why one file fails against the baseline. None if it does not, or there is no gate."""
-    if plan.gate is None:
+    """Why one file fails against the baseline. What is wrong with all of it, `judge` says once."""
+    if plan.gate is None or plan.gate.unusable(plan.setup):
         return None
-    if cause := plan.gate.unusable(plan.setup) or plan.gate.unknown(name, result):
+    if cause := plan.gate.unknown(name, result):
         return _stale(cause)
     if worse := [change for change in plan.gate.file_changes(name, result) if change.worse]:
         return _listed("detection got worse than its baseline", worse) + _accept()

@@ -124,6 +124,13 @@ def test_a_baseline_that_does_not_fit_fails_with_cause_and_command(gated, change
     assert gated.run().ret == 0
 
 
+@pytest.mark.parametrize("args", [(), ("-k", "901"), ("-k", "not aggregate", "-n2")])
+def test_a_missing_baseline_fails_once_whatever_is_selected(repo, args):
+    mark(repo, "tsb_ad_baseline")
+    result = repo.run(*args)
+    assert (result.ret, result.parseoutcomes()["failed"]) == (1, 1)
+
+
 def test_a_test_that_records_nothing_fails_even_alone(gated):
     gated.write("@pytest.mark.tsb_ad_baseline\ndef test_it(tsb_ad_m_series, tsb_ad): ...")
     gated.run("-k", "901").assert_outcomes(failed=1)
