@@ -1,4 +1,4 @@
-# The forest's tests under AddressSanitizer and UBSan. Needs GCC on Linux, and Cython in $(PYTHON).
+# The forest's tests under AddressSanitizer and UBSan. Needs GCC on Linux.
 # It builds a copy in build/sanitize, so the normal build stays as it is.
 
 SANITIZED := build/sanitize
@@ -6,6 +6,7 @@ SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-rec
 
 .PHONY: sanitize
 sanitize:
+	$(PYTHON) -m pip install --quiet Cython setuptools
 	rm -rf $(SANITIZED)
 	mkdir -p $(SANITIZED)
 	tar -c --exclude='*.so' --exclude='*.c' setup.py rcf_core tests/forest | tar -x -C $(SANITIZED)

@@ -121,6 +121,12 @@ def time_python_peer(new, rows):
     }
 
 
+def time_rrcf(rows):
+    """It is so slow that a tenth of its trees stand for all."""
+    forest = peers.Rrcf(rows["train"], trees=peers.TREES // 10)
+    return {"score": 10 * singly(forest.score, rows["score"][::25])}
+
+
 def time_java(java, rows, warm_ups):
     with tempfile.TemporaryDirectory() as folder:
         for call, array in rows.items():
@@ -185,10 +191,10 @@ def main():
     with subprocess.Popen(peers.aws_argv("Timer"), **pipes) as java:
         for name, test, rows in inputs(options.folder, *(HELD_OUT if options.held_out else TUNED)):
             theirs = {
-                "AWS Java": time_java(java, rows, warm_ups=0 if results else 10),
+                "AWS Java": time_java(java, rows, warm_ups=0 if results else 5),
                 "krcf": best(time_python_peer, peers.new_krcf, rows),
                 "rcf3": best(time_python_peer, peers.new_rcf3, rows),
-                "rrcf": {"score": singly(peers.Rrcf(rows["train"]).score, rows["score"][::100])},
+                "rrcf": time_rrcf(rows),
             }
             label = [name, test.shape[1], f"{len(test):,}"]
             results.append({"input": label, "ours": best(time_ours, test, rows), "peers": theirs})

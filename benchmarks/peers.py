@@ -54,9 +54,9 @@ def _rrcf_tree():
 class Rrcf:
     """rrcf has only trees. This is a forest of them, each on a uniform sample."""
 
-    def __init__(self, train, seed=SEED):
+    def __init__(self, train, seed=SEED, trees=TREES):
         self.rng = np.random.default_rng(seed)
-        self.trees = [self._grow(train) for _ in range(TREES)]
+        self.trees = [self._grow(train) for _ in range(trees)]
 
     def _grow(self, train):
         sample = train[self.rng.choice(len(train), min(len(train), SAMPLE_SIZE), replace=False)]
@@ -74,7 +74,7 @@ class Rrcf:
             tree.insert_point(row, "query")
             total += tree.codisp("query")
             tree.forget_point("query")
-        return total / TREES
+        return total / len(self.trees)
 
 
 def rrcf(train, test, seed=SEED):

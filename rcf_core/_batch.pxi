@@ -56,13 +56,12 @@ cdef void gather_neighbours(
 ) noexcept nogil:
     """Put `order` in the order of a k-d tree that halves the widest column of a few probes.
 
-    Parts of `enough` rows or fewer are left as they are.
+    Parts of `enough` rows or fewer are left as they are. `scratch` holds two rows, or `order`.
     """
     cdef float* low = scratch
     cdef float* high = scratch + dims
     cdef const float* row
     cdef Py_ssize_t i, j, column, left
-    cdef int32_t moved
     cdef float middle
     while count > enough:
         for j in range(dims):
@@ -78,12 +77,7 @@ cdef void gather_neighbours(
         middle = (low[column] + high[column]) / 2
         if middle == high[column]:
             middle = low[column]
-        left = 0
-        for i in range(count):
-            moved = order[i]
-            order[i] = order[left]
-            order[left] = moved
-            left += rows[moved * dims + column] <= middle
+        left = split(order, count, rows + column, dims, middle, <int32_t*>scratch)
         # Both parts hold a probe, since the rows are distinct. The smaller keeps the stack low.
         if 2 * left < count:
             gather_neighbours(rows, dims, order, left, enough, scratch)
@@ -116,7 +110,7 @@ cdef int score_batch(
     cdef Py_ssize_t i, dims = forest.dims, places = 2
     while places < 2 * count:
         places *= 2
-    floats = np.empty((count + 2, dims), np.float32)  # the last two rows are scratch
+    floats = np.empty((count + 2) * dims + count, np.float32)  # the rows, then scratch
     integers = np.zeros(2 * count + places, np.int32)
     cdef float* rows = <float*>address(floats)
     cdef int32_t* twins = <int32_t*>address(integers)

@@ -14,7 +14,7 @@ from libc.string cimport memcpy, memset
 from rcf_core._kernel.chance cimport SAMPLING, SEEDING, mix, stream, uniform
 from rcf_core._kernel.model cimport (
     GROUP, NONE, Cut, Forest, Kernel, Node, Tree, box_of, groups_of, is_leaf,
-    next_in_preorder, point_of,
+    next_in_preorder, point_of, split,
 )
 
 import numpy as np
@@ -126,7 +126,7 @@ cdef void blame_tile(void* argument, Py_ssize_t number, char* scratch) noexcept 
     cdef Py_ssize_t i, group, dims = job.forest.dims, width = job.forest.width
     cdef Py_ssize_t start = number * BLAME_TILE
     cdef Py_ssize_t count = min(<Py_ssize_t>BLAME_TILE, job.count - start)
-    cdef float* points = <float*>scratch + width
+    cdef float* points = <float*>scratch + 2 * width
     for i in range(count):
         make_point(job.frame, job.values + (start + i) * dims, points + i * width, width)
     for group in range(groups_of(job.forest)):
@@ -297,7 +297,7 @@ cdef class Engine:
         cdef Job job = self.job()
         job.values, job.count = <double*>address(values), len(values)
         job.out = <double*>address(shares)
-        cdef Py_ssize_t points = min(<Py_ssize_t>BLAME_TILE, job.count) + 1
+        cdef Py_ssize_t points = min(<Py_ssize_t>BLAME_TILE, job.count) + 2
         run(
             blame_tile, &job, (job.count + BLAME_TILE - 1) // BLAME_TILE, threads,
             points * self.forest.width * sizeof(float),

@@ -5,6 +5,7 @@
 # is treated alike: a union is a maximum, and a point lies outside by max(0, its side - the box's).
 
 from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy
 
 
 cdef enum:
@@ -87,3 +88,18 @@ cdef inline int32_t next_in_preorder(
         node = tree.nodes[node].parent
         depth[0] -= 1
     return NONE if node == tree.root else tree.nodes[tree.nodes[node].parent].child[1]
+
+
+cdef inline Py_ssize_t split(
+    int32_t* rows, Py_ssize_t count, const float* column, Py_ssize_t stride, float cut,
+    int32_t* spare,
+) noexcept nogil:
+    """Move the rows whose value is at most `cut` to the front, without a branch, and count them."""
+    cdef Py_ssize_t i, left = 0
+    cdef int32_t row
+    for i in range(count):
+        row = rows[i]
+        rows[left] = spare[i - left] = row
+        left += column[row * stride] <= cut
+    memcpy(rows + left, spare, (count - left) * sizeof(int32_t))
+    return left

@@ -104,8 +104,7 @@ cdef inline Lanes widen(
                 sides_min(sides_load(outer + s), sides_load(packet.box + s)), sides_load(box + s)
             ) << (s - start)
         while moved:
-            s = start + lowest_bit(moved)
-            moved &= moved - 1
+            s = start + pop_bit(&moved)
             past = lanes_sub(lanes_load(packet.sides + s * PACKET), lanes_all(box[s]))
             past = lanes_min(lanes_max(past, lanes_all(0)), lanes_all(outer[s] - box[s]))
             gap = lanes_add(gap, past)

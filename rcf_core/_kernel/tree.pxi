@@ -37,21 +37,6 @@ cdef inline void replace(Tree* tree, int32_t old, int32_t new) noexcept nogil:
     attach(tree, parent, parent != NONE and tree.nodes[parent].child[1] == old, new)
 
 
-cdef inline Py_ssize_t split(
-    const Forest* forest, int32_t* rows, Py_ssize_t count, Cut cut, int32_t* spare
-) noexcept nogil:
-    """Move the rows that go left to the front, without a branch, and count them."""
-    cdef Py_ssize_t i, left = 0, width = forest.width
-    cdef const float* points = forest.points
-    cdef int32_t row
-    for i in range(count):
-        row = rows[i]
-        rows[left] = spare[i - left] = row
-        left += not goes_right(points + row * width, cut)
-    memcpy(rows + left, spare, (count - left) * sizeof(int32_t))
-    return left
-
-
 cdef bint build(
     Forest* forest, Tree* tree, uint64_t time, const Cut* cuts, int32_t* rows
 ) noexcept nogil:
@@ -86,7 +71,9 @@ cdef bint build(
                 cut = cuts[tree.fresh[0]]
                 if not 0 <= cut.column < forest.dims:
                     return False
-            left = split(forest, rows, count, cut, spare)
+            left = split(
+                rows, count, forest.points + 2 * cut.column + 1, forest.width, cut.value, spare
+            )
             if not 0 < left < count:
                 return False
             node = new_node(tree, False, count)

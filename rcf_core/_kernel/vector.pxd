@@ -37,3 +37,10 @@ cdef extern from "vector.h" nogil:
     int count_bits "__builtin_popcountll"(uint64_t)
     int lowest_bit "__builtin_ctzll"(uint64_t)
     void prefetch "__builtin_prefetch"(const void*)
+
+
+cdef inline Py_ssize_t pop_bit(uint64_t* bits) noexcept nogil:
+    """Clear the lowest set bit, and return its place."""
+    cdef Py_ssize_t place = lowest_bit(bits[0])
+    bits[0] &= bits[0] - 1
+    return place

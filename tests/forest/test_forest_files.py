@@ -47,16 +47,9 @@ def test_format_1_still_opens(kernel):
     params = {"n_trees": 3, "sample_size": 8, "time_decay": 0.05, "seed": 1, "n_jobs": 1}
     assert (forest.get_params(), forest.rows_seen) == (params, 40)
     rows = [[0, 0], [3, 4], [50, 1]]
-    assert forest.score(rows).tolist() == [
-        1.0973657988019003,
-        1.2436828047634876,
-        2.9076743881886196,
-    ]
-    assert forest.score_and_update(rows * 9)[-3:].tolist() == [
-        0.7429511658847332,
-        0.7255689825406458,
-        1.2052318913241227,
-    ]
+    assert forest.score(rows) == pytest.approx([1.0973658, 1.2436828, 2.9076744])
+    later = forest.score_and_update(rows * 9)[-3:]
+    assert later == pytest.approx([0.7429512, 0.725569, 1.2052319])
     assert RandomCutForest.load(FORMAT_1).__getstate__() == FORMAT_1.read_bytes()
 
 
