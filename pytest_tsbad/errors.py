@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from numbers import Integral, Real
 
 
 class TsbadError(ValueError):
@@ -14,16 +15,16 @@ def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
 
 
 def require_count(name: str, value: object, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise TsbadError(f"{name}={value!r} must be a whole number, {least} or more")
 
 
 def require_number(
     name: str, value: object, least: float = -math.inf, most: float = math.inf
 ) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise TsbadError(f"{name}={value!r} must be a finite number")
-    if not least <= value <= most:
+    if not least <= float(value) <= most:
         raise TsbadError(f"{name}={value!r} must lie between {least:g} and {most:g}")
 
 

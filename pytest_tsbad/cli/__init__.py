@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from pytest_tsbad.errors import TsbadError
 
@@ -13,8 +14,13 @@ COMMANDS = ("fetch", "audit", "evaluate", "merge", "compare", "report")
 FAILED, INTERRUPTED, USAGE_ERROR = 1, 2, 4
 
 
+class _Parser(argparse.ArgumentParser):
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        super().exit(status and USAGE_ERROR, message)  # argparse's 2 would mean "interrupted"
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="tsbad", description="Corpora, metrics and reports for time-series anomaly detection."
     )
     commands = parser.add_subparsers(dest="command", required=True)

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_tsbad.cli import FAILED
+from pytest_tsbad.report import OUTPUTS
 
 if TYPE_CHECKING:
     from pytest_tsbad.results.model import Results
-
-KINDS = {"json": "the results file", "html": "an HTML page", "markdown": "a Markdown summary"}
 
 
 def user_path(text: str) -> Path:
@@ -19,14 +18,14 @@ def user_path(text: str) -> Path:
 
 
 def add_output_arguments(parser: argparse.ArgumentParser, *kinds: str) -> None:
-    for kind in kinds or KINDS:
+    for kind in kinds or OUTPUTS:
         parser.add_argument(
-            f"--{kind}", type=user_path, metavar="PATH", help=f"write {KINDS[kind]}"
+            f"--{kind}", type=user_path, metavar="PATH", help=f"write {OUTPUTS[kind]}"
         )
 
 
 def output_paths(args: argparse.Namespace) -> dict[str, Path]:
-    return {kind: path for kind in KINDS if (path := getattr(args, kind, None))}
+    return {kind: path for kind in OUTPUTS if (path := getattr(args, kind, None))}
 
 
 def finish(results: Results, args: argparse.Namespace) -> int:

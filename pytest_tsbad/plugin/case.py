@@ -27,6 +27,10 @@ class CorpusTest:
     items: dict[str, pytest.Function] = field(default_factory=dict)  # by file, selected or not
     aggregate: pytest.Function | None = None  # never run: the controller reports for it
 
+    @property
+    def every_item(self) -> list[pytest.Function]:
+        return [*self.items.values(), *([self.aggregate] if self.aggregate else [])]
+
 
 @dataclass(eq=False)
 class Case:

@@ -52,16 +52,18 @@ class Collection:
         if self.use and self.use.corpus:
             # Every file for now: the markers that choose among them may sit on other parameters.
             names = [one.name + "_" * (one.name == AGGREGATE) for one in self.use.corpus.series]
-            metafunc.parametrize(self.use.fixture, [*names, AGGREGATE], indirect=True)
+            ids = [*names, AGGREGATE]
+            metafunc.parametrize(self.use.fixture, ids, ids=ids, indirect=True)
         return (yield)
 
     def _find_use(self, metafunc: pytest.Metafunc) -> Use | None:
-        uses = {
-            name: definition.func.tsb_ad_supply
-            for name, definitions in metafunc._arg2fixturedefs.items()
-            for definition in definitions
-            if hasattr(definition.func, "tsb_ad_supply")
-        }
+        uses = {}
+        for name, definitions in metafunc._arg2fixturedefs.items():
+            for definition in reversed(definitions):  # an override, then what it builds on
+                if hasattr(definition.func, "tsb_ad_supply"):
+                    uses[name] = definition.func.tsb_ad_supply
+                if name not in definition.argnames:
+                    break
         if not uses:
             return None
         fixture, supply = next(iter(uses.items()))
@@ -87,5 +89,5 @@ class Collection:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         markers = ("tsb_ad_floor", "tsb_ad_baseline")
         judged = [item for item in session.items if any(map(item.get_closest_marker, markers))]
-        if self.planner or judged or self.settings.saving or self.settings.shard:
-            self.announce(self.plans().finish(session.items, judged))
+        if self.planner or judged or self.settings.insists:
+            self.announce(self.plans().finish(session, judged))

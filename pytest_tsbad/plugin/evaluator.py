@@ -1,12 +1,10 @@
 """The object behind the `tsb_ad` fixture."""
 
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from pytest_tsbad.errors import TsbadError
 from pytest_tsbad.plugin.case import Case
 from pytest_tsbad.plugin.messages import Recording
 from pytest_tsbad.protocol import Scores, accept, detect, measure
@@ -26,6 +24,14 @@ class Evaluator:
         self._case = case
         self._series = series
         self._protocol = case.test.plan.protocol
+        folder = case.test.settings.scores if self._first_seed else None
+        self._scores_path = folder and folder / file_name(case.test.id) / f"{case.source.name}.npy"
+        if self._scores_path:  # an earlier run's must not pass for this one's, should it fail
+            self._scores_path.unlink(missing_ok=True)
+
+    @property
+    def _first_seed(self) -> bool:
+        return self.seed == self._case.test.settings.seed
 
     @property
     def seed(self) -> int:
@@ -59,21 +65,16 @@ class Evaluator:
     def _finish(self, scores: Scores) -> dict[str, float]:
         case, series, settings = self._case, self._series, self._case.test.settings
         if len(scores.test) > 1 and scores.test.min() == scores.test.max():
-            message = f"{series.name}: every score is {scores.test[0] + 0:g}, so nothing is detected"
+            message = (
+                f"{series.name}: every score is {scores.test[0] + 0:g}, so nothing is detected"
+            )
             warnings.warn(ConstantScoresWarning(message), stacklevel=3)
         result = measure(self._protocol, series, scores, self.seed, case.fingerprint)
-        first_seed = self.seed == settings.seed
-        plotted = first_seed and settings.outputs.keys() & {"json", "html"}
-        if first_seed and settings.scores:
-            with writing(settings.scores / file_name(case.test.id) / _npy(case.source)) as file:
+        plotted = self._first_seed and settings.outputs.keys() & {"json", "html"}
+        if self._scores_path:
+            with writing(self._scores_path) as file:
                 np.save(file, scores.test)
         case.recording = Recording(
             result, trace(self._protocol, series, scores) if plotted else None
         )
         return dict(result.metrics)
-
-
-def _npy(series: Series) -> str:
-    if Path(series.name).name != series.name:
-        raise TsbadError(f"{series.name} cannot be the name of a score file")
-    return f"{series.name}.npy"

@@ -7,6 +7,7 @@ import msgspec
 
 from pytest_tsbad.protocol import FileResult
 from pytest_tsbad.results.model import Plan
+from pytest_tsbad.results.storage import builtins
 from pytest_tsbad.trace import Trace
 
 T = TypeVar("T")
@@ -37,7 +38,7 @@ class Schedule:
 
     plan: Plan
     seeds: tuple[int, ...]
-    items: dict[str, tuple[str, int]]  # the file and seed of each selected node id
+    items: dict[str, tuple[str, int]]  # each selected node id's file and seed, seeds in order
     every_nodeid: tuple[str, ...]  # selected or not, for --lf
     aggregate: Aggregate | None
     skip: str | None = None  # the reason of a skip marker on the whole test
@@ -53,7 +54,7 @@ class Announcement:
 
 
 def encode(message: Recording | Announcement) -> str:
-    return msgspec.json.encode(message).decode()
+    return msgspec.json.encode(builtins(message)).decode()
 
 
 def decode(text: str, kind: type[T]) -> T:

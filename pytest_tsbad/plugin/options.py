@@ -12,10 +12,10 @@ import pytest
 
 from pytest_tsbad.corpus import KINDS, Corpus, Kind, demo_corpus, open_corpus
 from pytest_tsbad.errors import TsbadError
+from pytest_tsbad.report import OUTPUTS
 from pytest_tsbad.seeds import DEFAULT_SEED, parse_seed
 
-OUTPUTS = ("json", "html", "markdown")
-CONFIG_FILES = ("pytest.toml", "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+CONFIG_FILES = ("pytest.toml", "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -32,8 +32,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="N",
         help=f"the value of tsb_ad.seed. Default: {DEFAULT_SEED}",
     )
-    for output in OUTPUTS:
-        add(f"--tsb-ad-{output}", metavar="PATH", help=f"write the results as {output}")
+    for output, what in OUTPUTS.items():
+        add(f"--tsb-ad-{output}", metavar="PATH", help=f"write {what}")
     add("--tsb-ad-scores", metavar="DIR", help="write the raw scores, as <test>/<file>.npy")
     add("--tsb-ad-save-baseline", action="store_true", help="record baselines, not check them")
     add(
@@ -72,7 +72,8 @@ class Settings:
         self.outputs = {name: path for name in OUTPUTS if (path := self._path(f"--tsb-ad-{name}"))}
         self.sources = {key: found for key, kind in KINDS.items() if (found := self._source(kind))}
         # `-m "not slow"` asks for no corpus.
-        self.named = set(re.findall(r"(?<!not )\b(slow|tsb_ad)\b", config.getoption("markexpr")))
+        wanted = re.sub(r"\bnot\b\s*(\w+|\([^()]*\))", "", config.getoption("markexpr"))
+        self.named = set(re.findall(r"\b(slow|tsb_ad)\b", wanted))
         if self.shard and self.saving:
             raise pytest.UsageError("a baseline is saved from one run: leave out --tsb-ad-shard")
         if self.shard and "json" not in self.outputs:
@@ -85,6 +86,13 @@ class Settings:
     def active(self) -> list[Source]:
         """The corpora whose tests run if they are selected, whatever their node ids."""
         return [source for source in self.sources.values() if source.on_command_line or self.named]
+
+    @property
+    def typed_corpus(self) -> bool:
+        """Whether a corpus is in the command itself, and not only in `addopts`."""
+        options = {"--tsb-ad-demo", *(kind.option for kind in KINDS.values())}
+        typed = (str(arg).partition("=")[0] for arg in self.config.invocation_params.args)
+        return not options.isdisjoint(typed)
 
     @property
     def insists(self) -> bool:
@@ -135,7 +143,9 @@ class Settings:
             d for d in (here, *here.parents) if any((d / f).exists() for f in CONFIG_FILES)
         )
         moved = config.rootpath != next(configured, here)
-        return moved and Path(os.path.normpath(path)).is_relative_to(config.rootpath)
+        return (
+            moved and path.exists() and Path(os.path.normpath(path)).is_relative_to(config.rootpath)
+        )
 
 
 SETTINGS = pytest.StashKey[Settings]()

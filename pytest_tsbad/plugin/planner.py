@@ -13,10 +13,11 @@ from pytest_tsbad.errors import TsbadError
 from pytest_tsbad.plugin.case import Case, CorpusTest
 from pytest_tsbad.plugin.collection import AGGREGATE, Use
 from pytest_tsbad.plugin.fixtures import CASE
-from pytest_tsbad.plugin.markers import Spec, describe, own_marks, read_spec
+from pytest_tsbad.plugin.markers import Spec, describe, read_spec
 from pytest_tsbad.plugin.messages import Aggregate, Announcement, Schedule
 from pytest_tsbad.plugin.options import Settings
 from pytest_tsbad.plugin.ordering import balance
+from pytest_tsbad.plugin.usage import Chosen
 from pytest_tsbad.report.outputs import file_name
 from pytest_tsbad.results.baseline import Setup, load_baseline
 from pytest_tsbad.results.gate import Gate
@@ -31,7 +32,7 @@ class Planner:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.tests: list[CorpusTest] = []
-        self.skipped: dict[pytest.Item, Use] = {}
+        self.skipped: dict[pytest.Item, str] = {}  # each with how to run it
         self.broken: dict[pytest.Item, str] = {}  # an error only if the item is selected
         self.unreadable: list[str] = []  # an error whatever is selected
 
@@ -53,12 +54,14 @@ class Planner:
         name = last.name
         if use.corpus:
             name = name.replace(f"[{AGGREGATE}]", "", 1).replace(f"[{AGGREGATE}-", "[", 1)
-        test_id = f"{last.parent.nodeid}::{name}"
+        module, _, classes = last.parent.nodeid.partition("::")
+        # pytest leaves out the module of a test outside its rootdir, as under --pyargs.
+        test_id = "::".join(filter(None, [module or last.module.__name__, classes, name]))
         try:
             spec = read_spec(last, use.supply.kind.lags if use.supply.kind else 1)
             if use.corpus is None:
                 last.add_marker(pytest.mark.skip(reason=f"a corpus test: {use.supply.how_to_run}"))
-                self.skipped[last] = use
+                self.skipped[last] = use.supply.how_to_run
                 return items
             picked = spec.selection.pick(use.corpus.series, spec.protocol.split)
             plan = self._plan(test_id, last, spec, use, use.corpus, picked)
@@ -73,7 +76,7 @@ class Planner:
                 test.items[series.name] = item
         test.aggregate = last if plan.judged else None
         self.tests.append(test)
-        return [*test.items.values(), *([last] if plan.judged else [])]
+        return test.every_item
 
     def _plan(
         self,
@@ -102,18 +105,21 @@ class Planner:
         datasets = {series.name: series.dataset for series in picked}
         return Plan(setup, coverage(corpus, picked), datasets, spec.floors, gate)
 
-    def finish(self, items: list[pytest.Item], judged: list[pytest.Item]) -> Announcement:
-        """Make `items`, as selected, the list to run. `judged` have a floor or a baseline."""
-        announcement = Announcement()
-        selected = set(items)
-        tests = [t for t in self.tests if selected & {*t.items.values(), t.aggregate}]
-        announcement.usage_errors = list(dict.fromkeys(self._errors(items, judged, tests)))
-        if announcement.usage_errors:
+    def finish(self, session: pytest.Session, judged: list[pytest.Item]) -> Announcement:
+        """Make the selected items the list to run. `judged` have a floor or a baseline."""
+        items, selected = session.items, set(session.items)
+        tests = [test for test in self.tests if not selected.isdisjoint(test.every_item)]
+        skipped = [self.skipped[item] for item in items if item in self.skipped]
+        chosen = Chosen(self.settings, session, self.tests, tests, skipped)
+        if errors := self._errors(chosen, judged):
             items.clear()
-            return announcement
-        if lacking := [item for item in items if item in self.skipped and self.settings.named]:
-            hints = dict.fromkeys(self.skipped[item].supply.how_to_run for item in lacking)
+            return Announcement(usage_errors=list(dict.fromkeys(errors)))
+        announcement = Announcement()
+        if self.settings.named or self.settings.insists:
+            hints = dict.fromkeys(skipped)
             announcement.notes += [f"skipped for want of its corpus: {hint}" for hint in hints]
+        if self.settings.typed_corpus and not tests:
+            announcement.notes.append("no corpus test was selected, so nothing was judged")
         if self.settings.config.option.collectonly:
             return announcement
 
@@ -155,50 +161,31 @@ class Planner:
             own[item] = [] if own else [new for name in test.items for new in expanded(name)]
             wanted = item in selected or bool(tolerance)  # saving is the aggregate's work
             aggregate = Aggregate(item.nodeid, item.location, tuple(item.keywords), wanted)
-            skip = getattr(evaluate_skip_marks(item), "reason", None)
+            skip = _skip_reason(item)
         becomes.update(own.items())
         cases = {item.nodeid: item.stash[CASE] for items in own.values() for item in items}
         expected = {nodeid: (case.source.name, case.seed) for nodeid, case in cases.items()}
         every_nodeid = tuple(item.nodeid for item in test.items.values())
         return Schedule(test.plan, seeds, expected, every_nodeid, aggregate, skip)
 
-    def _errors(
-        self, items: list[pytest.Item], judged: list[pytest.Item], tests: list[CorpusTest]
-    ) -> list[str]:
-        settings = self.settings
-        errors = self.unreadable + [self.broken[item] for item in items if item in self.broken]
-        if errors:
+    def _errors(self, chosen: Chosen, judged: list[pytest.Item]) -> list[str]:
+        items = chosen.session.items
+        if errors := self.unreadable + [self.broken[item] for item in items if item in self.broken]:
             return errors
-        planned = {item for test in tests for item in (*test.items.values(), test.aggregate)}
-        errors += [
+        known = {*self.skipped, *(item for test in chosen.tests for item in test.every_item)}
+        return [
             f"{item.nodeid} has a floor or baseline but no series fixture, such as tsb_ad_m_series"
             for item in judged
-            if item not in planned and item not in self.skipped
-        ]
-        gates = [test.plan.gate for test in tests if test.plan.gate]
-        skipped = [self.skipped[item] for item in items if item in self.skipped]
-        only_skipped = settings.named and len(skipped) == len(items)
-        if skipped and not tests and (settings.insists or only_skipped):
-            errors.append(
-                f"no corpus is given for the selected test: {skipped[0].supply.how_to_run}"
-            )
-        elif settings.saving and not gates:
-            errors.append("--tsb-ad-save-baseline: no selected test has a tsb_ad_baseline marker")
-        elif settings.shard and not tests:
-            errors.append("--tsb-ad-shard: no selected test uses a series fixture")
-        if settings.saving and len({gate.path.casefold() for gate in gates}) < len(gates):
-            errors.append("two of the selected tests would save to one baseline file")
-        errors += [
-            f"{test.id}: a hook added a tsb_ad marker after its files were chosen. "
-            "Put the marker on the test, its class or its module"
-            for test in tests
-            if any(
-                own_marks(item) != test.spec.marks
-                for item in (*test.items.values(), test.aggregate)
-                if item
-            )
-        ]
-        return errors
+            if item not in known
+        ] or list(chosen.errors())
+
+
+def _skip_reason(item: pytest.Item) -> str | None:
+    try:
+        skip = evaluate_skip_marks(item)
+    except pytest.fail.Exception:
+        return None  # a faulty marker, which each of the files reports
+    return skip.reason if skip else None
 
 
 def _reseeded(item: pytest.Function, seed: int) -> pytest.Function:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad.errors import TsbadError, some
 from pytest_tsbad.plugin.messages import Aggregate, Announcement
 from pytest_tsbad.plugin.options import Settings
 from pytest_tsbad.plugin.tally import Tally
@@ -14,7 +14,8 @@ from pytest_tsbad.report.outputs import claimed, write_outputs, write_text
 from pytest_tsbad.report.tables import caption
 from pytest_tsbad.report.terminal import summary
 from pytest_tsbad.results.baseline import dump_baseline
-from pytest_tsbad.results.model import Results
+from pytest_tsbad.results.model import Evaluation, Results
+from pytest_tsbad.results.saving import new_baseline
 from pytest_tsbad.results.verdict import Status, judge
 
 LAST_FAILED = "cache/lastfailed"
@@ -27,19 +28,21 @@ class Run:
         self, settings: Settings, session: pytest.Session, announced: Announcement
     ) -> None:
         self.settings, self.session, self.config = settings, session, settings.config
-        self.notes, self.usage_errors = announced.notes, announced.usage_errors
+        self.usage_errors = announced.usage_errors
+        self.written: list[str] = []  # a line for each file
         self.tallies = {
             test_id: Tally(schedule, settings.saving)
             for test_id, schedule in announced.schedules.items()
         }
         self.owners = {nodeid: t for t in self.tallies.values() for nodeid in t.schedule.items}
+        self.stopped = False
         self.failed: set[str] = set()  # node ids
-        self.results = Results(settings.seed, shard=settings.shard)
+        self.results = Results(settings.seed, shard=settings.shard, notes=announced.notes)
         self.cache: pytest.Cache | None = getattr(self.config, "cache", None)
         self.failed_before = self.cache.get(LAST_FAILED, {}) if self.cache else {}
-        if self.config.getoption("dist", None) == "each" and self.tallies:
+        if self.tallies and self.config.getoption("dist", None) == "each":  # no worker knows
             self.usage_errors.append("--dist each gives each file several results: use --dist load")
-        if self.tallies:
+        if self.tallies or settings.insists:
             self._claim_outputs()
 
     def _claim_outputs(self) -> None:
@@ -72,7 +75,7 @@ class Run:
     def finish(self) -> None:
         """Every item has run."""
         self.raise_usage_errors()
-        self._gather(stopped=False)
+        self._gather()
         verdicts = {test_id: judge(test) for test_id, test in self.results.tests.items()}
         run_failed = self.session.testsfailed or any(v.problems for v in verdicts.values())
         # Deselecting an aggregate hides no failure, such as a file that skipped.
@@ -83,14 +86,12 @@ class Run:
             if (aggregate := tally.schedule.aggregate)
             and (aggregate.selected or (test_id in failed and not self.session.testsfailed))
         }
-        self.session.testscollected += len(aggregates)
+        # A shard that got no file has still done its part.
+        self.session.testscollected += len(aggregates) or bool(self.settings.shard)
         for test_id, aggregate in aggregates.items():
             tally = self.tallies[test_id]
             if self.session.shouldfail:  # -x
                 break
-            if test_id not in verdicts:
-                self._emit(aggregate, "skipped", tally.schedule.skip or "")
-                continue
             verdict = verdicts[test_id]
             if verdict.problems:
                 about = caption(self.results.tests[test_id])
@@ -107,7 +108,8 @@ class Run:
         """The run ended early: by -x, Ctrl-C, `pytest.exit` or an error."""
         if self.usage_errors:
             return
-        self._gather(stopped=True)
+        self.stopped = True
+        self._gather()
         self.results.problems.append("the run stopped early")
         if self.session.testsfailed and type(error) is not KeyboardInterrupt:
             self._write()  # so that an earlier, green report does not stand for this run
@@ -115,13 +117,17 @@ class Run:
         if isinstance(error, pytest.exit.Exception) and not error.returncode and judged:
             error.returncode = pytest.ExitCode.INTERRUPTED
 
-    def _gather(self, stopped: bool) -> None:
+    def _gather(self) -> None:
+        measured = any(tally.recordings for tally in self.tallies.values())
         for test_id, tally in self.tallies.items():
-            evaluation = tally.evaluation(stopped)
-            if self.settings.shard and evaluation.unselected and not stopped:
+            evaluation = tally.evaluation(self.stopped)
+            if self.settings.shard and evaluation.unselected and not self.stopped:
                 evaluation.withheld = "`tsbad merge` judges all shards together"
-            skipped = tally.schedule.skip is not None and not evaluation.files
-            if (evaluation.files or tally.schedule.plan.judged) and not skipped:
+            # A marker may skip a whole test, but not all that a run was meant to judge.
+            excused = (measured or self.settings.shard) and not tally.gate_to_save
+            if tally.schedule.skip is not None and not evaluation.files and excused:
+                evaluation = Evaluation(evaluation.plan, skipped=tally.schedule.skip)
+            if evaluation.files or tally.schedule.plan.judged:
                 self.results.tests[test_id] = evaluation
         listed = [self.tallies[test_id].schedule.items for test_id in self.results.tests]
         if failed := self.failed.difference(*listed):
@@ -130,25 +136,27 @@ class Run:
             )
 
     def _save(self, tally: Tally, aggregate: Aggregate, run_failed: bool) -> None:
-        assert tally.gate_to_save is not None
+        gate, schedule = tally.gate_to_save, tally.schedule
+        assert gate is not None
         try:
             if run_failed:
                 raise TsbadError("other tests failed in this run")
-            baseline = tally.new_baseline()
+            baseline = new_baseline(schedule.plan, gate, schedule.seeds, tally.runs())
             write_text(self._baseline_path(tally), dump_baseline(baseline))
         except TsbadError as error:
-            problem = f"the baseline {tally.gate_to_save.path} was not saved: {error}"
+            problem = f"the baseline {gate.path} was not saved: {error}"
             self.results.problems.append(problem)
             self._emit(aggregate, "failed", problem)
-        else:
-            self.notes.append(
-                f"saved {tally.gate_to_save.path}: {len(baseline.files)} files, "
-                f"{len(baseline.seeds)} seeds. Commit it"
-            )
-            self._emit(aggregate, "passed")
+            return
+        size = f"{len(baseline.files)} files, {len(baseline.seeds)} seeds"
+        self.written.append(f"saved {gate.path}: {size}. Commit it")
+        if gate.baseline and (gone := sorted(gate.baseline.files.keys() - baseline.files.keys())):
+            self.written.append(f"it no longer has the files that this run lacks: {some(gone)}")
+        self._emit(aggregate, "passed")
 
     def _write(self) -> None:
-        if not self.results.tests and not self.settings.shard:
+        failed_early = self.results.problems and self.settings.insists
+        if not (self.results.tests or self.settings.shard or failed_early):
             return
         try:
             write_outputs(self.results, self.settings.outputs)
@@ -156,7 +164,7 @@ class Run:
             self.session.testscollected += 1
             self._emit(WRITING, "failed", str(error))
         else:
-            self.notes += [f"wrote {path}" for path in self.settings.outputs.values()]
+            self.written += [f"wrote {path}" for path in self.settings.outputs.values()]
 
     def _emit(self, item: Aggregate, outcome: str, message: str = "") -> None:
         """Report for an item as if it had run, so that it counts wherever a test does."""
@@ -175,7 +183,7 @@ class Run:
         hook.pytest_runtest_logfinish(nodeid=nodeid, location=location)
 
     def remember_failures(self) -> None:
-        """Make --lf run all files of a failed aggregate, until a run has judged it green.
+        """Make --lf run all files of a failed or unreached aggregate, until it is judged green.
 
         With only some of them nothing would be judged, and the run would pass.
         """
@@ -185,7 +193,10 @@ class Run:
         for test_id, evaluation in self.results.tests.items():
             schedule, status = self.tallies[test_id].schedule, judge(evaluation).status
             if aggregate := schedule.aggregate:
-                still_open = status == "not judged" and aggregate.nodeid in self.failed_before
+                owed = aggregate.nodeid in self.failed_before or (
+                    self.stopped and aggregate.selected
+                )
+                still_open = status == "not judged" and owed
                 if still_open or (status == "failed" and aggregate.selected):
                     again += [aggregate.nodeid, *schedule.every_nodeid]
         if again:
@@ -194,5 +205,5 @@ class Run:
             )
 
     def summary(self) -> list[tuple[str, Status | None]]:
-        lines = list(summary(self.results)) if self.results.tests else []
-        return lines + [(note, None) for note in self.notes]
+        lines = list(summary(self.results)) if self.results.tests or self.results.notes else []
+        return lines + [(line, None) for line in self.written]

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_tsbad.errors import TsbadError
 from pytest_tsbad.plugin.messages import Recording, Schedule, decode
 from pytest_tsbad.plugin.worker import RECORDING
-from pytest_tsbad.results.baseline import Baseline, stored_file
+from pytest_tsbad.protocol import FileResult
 from pytest_tsbad.results.model import Evaluation
 
 
@@ -32,8 +31,9 @@ class Tally:
         if report.when == "teardown":
             self.finished.add(nodeid)
         regressed = recording and recording.regressed and report.failed  # the gate says the rest
+        skipped = report.skipped and not hasattr(report, "context")  # the item, not a subtest
         # Only a floor or a baseline needs every file.
-        if (report.failed and not regressed) or (report.skipped and self.schedule.plan.judged):
+        if (report.failed and not regressed) or (skipped and self.schedule.plan.judged):
             self.failures.setdefault(nodeid, _cause(report))
 
     def evaluation(self, stopped: bool = False) -> Evaluation:
@@ -60,32 +60,12 @@ class Tally:
             evaluation.withheld = "the aggregate item was deselected"
         return evaluation
 
-    def new_baseline(self) -> Baseline:
-        """From this run's files and, if it had only some, the old baseline's other ones."""
-        plan, seeds, gate = self.schedule.plan, self.schedule.seeds, self.gate_to_save
-        assert gate is not None
-        results = {
-            key: self.recordings[nodeid].result for nodeid, key in self.schedule.items.items()
-        }
-        files = {
-            name: stored_file(plan.files[name], [results[name, seed] for seed in seeds])
-            for name, _ in results
-        }
-        if len(files) < len(plan.files) and (gate.baseline or gate.problem):
-            old = gate.baseline
-            cause = gate.unusable(plan.setup)
-            if (
-                old
-                and not cause
-                and (old.seeds, set(old.metrics)) != (seeds, set(plan.protocol.measured))
-            ):
-                cause = f"the baseline {gate.path} has other seeds or metrics"
-            if cause or not old:
-                raise TsbadError(f"{cause}\nSo a part of it cannot be replaced: select every file")
-            files = old.files | files
-        if not any(file.counted for file in files.values()):
-            raise TsbadError("no file has enough positives and negatives for a baseline")
-        return Baseline(plan.setup, seeds, files)
+    def runs(self) -> dict[str, list[FileResult]]:
+        """Each file's results, in the order of the seeds. Every item has to have passed."""
+        runs: dict[str, list[FileResult]] = {}
+        for nodeid, (name, _) in self.schedule.items.items():
+            runs.setdefault(name, []).append(self.recordings[nodeid].result)
+        return runs
 
 
 def _cause(report: pytest.TestReport) -> str:

@@ -25,6 +25,7 @@ def outline(results: Results, *, detailed: bool) -> Iterator[Block]:
     shard = "; shard {} of {}".format(*results.shard) if results.shard else ""
     yield f"Tests: {', '.join(counts) or 'none ran'}. Seed {results.seed}{shard}."
     yield from map(Problem, results.problems)
+    yield from results.notes
 
     for test_id in sorted(verdicts, key=lambda name: (GRAVITY.index(verdicts[name].status), name)):
         evaluation, verdict = results.tests[test_id], verdicts[test_id]

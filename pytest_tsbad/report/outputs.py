@@ -19,7 +19,7 @@ from rcf_core.atomic import replacing
 
 
 def write_outputs(results: Results, paths: Mapping[str, Path]) -> None:
-    """`paths` is keyed by "json", "html" and "markdown"."""
+    """`paths` is keyed as OUTPUTS is."""
     for kind, path in paths.items():
         render = dump_results if kind == "json" else import_module(f"{__package__}.{kind}").render
         write_text(path, render(results))

@@ -31,4 +31,5 @@ def summary(results: Results) -> Iterator[tuple[str, Status | None]]:
             plain += table_lines(dataset_table(evaluation)) + left_out(evaluation)
         yield from ((line, None) for line in plain + verdict.notes)
         yield from ((problem, "failed") for problem in verdict.problems)
+    yield from ((note, None) for note in results.notes)
     yield from ((problem, "failed") for problem in results.problems)

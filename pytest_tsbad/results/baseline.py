@@ -79,7 +79,7 @@ def stored_file(dataset: str, runs: Sequence[FileResult]) -> StoredFile:
 
 
 def dump_baseline(baseline: Baseline) -> str:
-    document = msgspec.to_builtins(baseline)
+    document = storage.builtins(baseline)
     return storage.dump(_with_files(document, storage.flattened))
 
 

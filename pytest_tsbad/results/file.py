@@ -13,7 +13,7 @@ from pytest_tsbad.results.verdict import judge, overall
 
 
 def dump_results(results: Results) -> str:
-    document = msgspec.to_builtins(results)
+    document = storage.builtins(results)
     for test_id, evaluation in results.tests.items():
         test = document["tests"][test_id]
         test["files"] = {name: storage.flattened(file) for name, file in test["files"].items()}

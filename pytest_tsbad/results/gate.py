@@ -157,7 +157,7 @@ class Gate:
         Among hundreds of figures, some vary far too little over five seeds by luck alone. So the
         mean variance of a dataset's files is added to each one's own.
         """
-        groups: dict[tuple[str, str], dict[str, Sequence[float]]] = {}
+        groups: dict[tuple[str, str], dict[str, tuple[float, ...]]] = {}
         for name, file in self._stored.files.items():
             for metric, values in file.metrics.items():
                 groups.setdefault((file.dataset, metric), {})[name] = values

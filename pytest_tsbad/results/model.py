@@ -37,6 +37,7 @@ class Evaluation:
     failures: dict[str, str] = field(default_factory=dict)  # why a file's item did not pass
     traces: dict[str, Trace] = field(default_factory=dict)
     withheld: str | None = None  # why the aggregate is not to be judged, whatever ran
+    skipped: str | None = None  # the reason of a skip marker on the whole test
 
     @property
     def by_dataset(self) -> dict[str, dict[str, FileResult]]:
@@ -58,3 +59,4 @@ class Results:
     tests: dict[str, Evaluation] = field(default_factory=dict)  # by test id
     shard: tuple[int, int] | None = None  # the I-th of N
     problems: list[str] = field(default_factory=list)  # what else failed the run
+    notes: list[str] = field(default_factory=list)  # such as tests that lacked their corpus

@@ -22,7 +22,8 @@ def merge(shards: list[tuple[str, Results]]) -> Results:
     """Join all N shards of one run, each given with its file's name."""
     _check_numbers(shards)
     first_name, first = shards[0]
-    merged = Results(first.seed, {key: Evaluation(test.plan) for key, test in first.tests.items()})
+    tests = {key: Evaluation(test.plan, skipped=test.skipped) for key, test in first.tests.items()}
+    merged = Results(first.seed, tests, notes=first.notes)
     for name, shard in shards:
         if difference := _difference(first, shard):
             raise TsbadError(f"{first_name} and {name} are not shards of one run: {difference}")
@@ -34,10 +35,11 @@ def merge(shards: list[tuple[str, Results]]) -> Results:
             whole.files |= part.files
             whole.failures |= part.failures
             whole.traces |= part.traces
-    if not merged.tests:
-        raise TsbadError("the shards hold no test")
+    if not merged.problems and not any(test.files or test.failures for test in tests.values()):
+        raise TsbadError("no shard measured any file")
     for test_id, whole in merged.tests.items():
-        if whole.unselected and not merged.problems:  # else a shard stopped early, and says so
+        # A shard that stopped early fails the merge as it is.
+        if whole.unselected and whole.skipped is None and not merged.problems:
             raise TsbadError(f"no shard ran these files of {test_id}: {some(whole.unselected)}")
     return merged
 
@@ -66,6 +68,8 @@ def _difference(one: Results, other: Results) -> str | None:
         return f"only one of them has {some(odd)}"
     words = {"setup": "protocol", "coverage": "corpus", "gate": "baseline"}
     for test_id, test in one.tests.items():
+        if test.skipped != other.tests[test_id].skipped:
+            return f"only one of them skipped {test_id}"
         for part in fields(Plan):
             if getattr(test.plan, part.name) != getattr(other.tests[test_id].plan, part.name):
                 return f"{test_id} differs in its {words.get(part.name, part.name)}"

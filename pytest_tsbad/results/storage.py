@@ -20,6 +20,11 @@ MAX_BYTES = 512 * 2**20  # 200 files of one test take about 1 MiB
 _NUMBER_LIST = re.compile(r"\[\n\s*([-\d][-+\d.e,\s]*?)\n\s*\]")
 
 
+def builtins(value: object) -> Any:
+    """Dataclasses as dicts and lists. A setting may be one of NumPy's numbers."""
+    return msgspec.to_builtins(value, enc_hook=lambda number: number.item())
+
+
 def dump(document: dict[str, Any]) -> str:
     """Strict, sorted JSON with each list of numbers on one line, to be read in a diff."""
     text = json.dumps({"format": FORMAT, **document}, indent=1, sort_keys=True, allow_nan=False)

@@ -37,6 +37,8 @@ def judge_file(plan: Plan, name: str, result: FileResult) -> str | None:
 
 
 def judge(evaluation: Evaluation) -> Verdict:
+    if evaluation.skipped is not None:
+        return Verdict("not judged", notes=[f"skipped: {evaluation.skipped}"])
     plan, verdict = evaluation.plan, Verdict()
     if evaluation.failures:
         failures = [f"{name}: {why}" for name, why in sorted(evaluation.failures.items())]

@@ -2,6 +2,8 @@
 
 import pytest
 
+from pytest_tsbad.cli import main
+
 
 def test_the_summary_has_datasets_both_averages_and_chance(repo):
     result = repo.run()
@@ -95,7 +97,7 @@ def test_a_ceiling_passes_when_lower_and_a_floor_below_chance_is_called_out(repo
         ("pytest.skip('not today')", "Skipped: not today"),
         ("pytest.xfail('known')", "xfailed"),
         ("return", "it never recorded a score*"),
-        ("tsb_ad.evaluate(good); assert 1 == 2", "AssertionError"),
+        ("tsb_ad.evaluate(good); assert 1 == 2, 'odd'", "AssertionError: odd"),
         ("tsb_ad.evaluate(good); pytest.skip('late')", "Skipped: late"),
         ("request.addfinalizer(lambda: 1 / 0)", "ZeroDivisionError*"),
         ("tsb_ad.evaluate(good)", "a second evaluate() or record()*"),
@@ -136,13 +138,74 @@ def test_a_bad_file_fails_its_own_item_and_the_aggregate(repo):
     result.stdout.no_fnmatch_line("*readers.py*")
 
 
-def test_a_skip_marker_on_the_whole_test_skips_its_aggregate(repo):
+SKIPPED = """
+@pytest.mark.skipif(True, reason="no GPU")
+@pytest.mark.tsb_ad_floor(auc_roc=0.6)
+def test_gpu(tsb_ad_m_series, tsb_ad): ...
+"""
+
+
+def test_a_skip_marker_on_one_whole_test_is_reported_as_not_judged(repo):
+    repo.write(SKIPPED, "test_gpu")
+    repo.run("--tsb-ad-shard=1/1", "--tsb-ad-json=1.json").assert_outcomes(passed=7, skipped=7)
+    assert main(["merge", "1.json", "--json=out.json"]) == 0
+    merged = repo.read("out.json")
+    assert merged["status"] == "not judged"
+    assert merged["tests"]["test_gpu.py::test_gpu"]["verdict"]["notes"] == ["skipped: no GPU"]
+
+
+def test_a_run_in_which_markers_skip_every_corpus_test_fails(repo):
+    repo.write(SKIPPED)
+    repo.run().assert_outcomes(skipped=6, failed=1)
+    repo.run("--tsb-ad-shard=1/1", "--tsb-ad-json=1.json")
+    assert main(["merge", "1.json"]) != 0
+
+
+def test_a_faulty_skip_marker_is_reported_by_the_files(repo):
+    repo.write(SKIPPED.replace(', reason="no GPU"', ""))
+    repo.run().assert_outcomes(errors=6, failed=1)
+
+
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")
+def test_a_skipped_subtest_is_no_skipped_file(repo):
     repo.write("""
-        @pytest.mark.skipif(True, reason="no GPU")
         @pytest.mark.tsb_ad_floor(auc_roc=0.6)
-        def test_it(tsb_ad_m_series, tsb_ad): ...
+        def test_it(tsb_ad_m_series, tsb_ad, subtests):
+            tsb_ad.evaluate(good)
+            with subtests.test():
+                pytest.skip()
     """)
-    repo.run().assert_outcomes(skipped=7)
+    assert repo.run().ret == 0
+
+
+def test_two_tests_with_one_id_are_refused(repo):
+    repo.write("""
+        @pytest.mark.tsb_ad_floor(auc_roc=0.6)
+        @pytest.mark.parametrize("second", ["x-y", "y"])
+        @pytest.mark.parametrize("first", ["k", "k-x"])
+        def test_it(tsb_ad_m_series, tsb_ad, first, second): ...
+    """)
+    repo.run().stderr.fnmatch_lines(["*two tests have the id *test_it[[]k-x-y]*"])
+
+
+def test_a_test_outside_the_rootdir_has_its_module_in_its_id(repo):
+    args = ("--pyargs", "pytest_tsbad.suite", "-k", "test_aggregate")
+    assert repo.results(*args, test="pytest_tsbad.suite::test_aggregate_auc_above_floor")["files"]
+
+
+def test_a_run_that_fails_early_replaces_a_green_report(repo, workers):
+    repo.results()
+    repo.write("import nonesuch")
+    assert repo.run("--tsb-ad-json=out.json", workers).ret != 0
+    assert repo.read("out.json")["status"] == "failed"
+
+
+def test_last_failed_runs_the_aggregates_that_exitfirst_never_reached(repo, monkeypatch):
+    monkeypatch.setenv("BREAK", "Beta")
+    repo.write("def test_other(): assert False", "test_other")
+    repo.pytest(repo.flag, "-x").assert_outcomes(passed=6, failed=1)
+    repo.write("def test_other(): pass", "test_other")
+    repo.pytest(repo.flag, "--lf").assert_outcomes(passed=7, failed=1)
 
 
 @pytest.mark.parametrize(

@@ -159,6 +159,25 @@ def test_saving_some_files_keeps_the_others(gated, monkeypatch):
     assert [name for name in before if before[name] != after[name]] == [gated.names[4]]
 
 
+def test_saving_some_files_cannot_get_round_a_floor(gated, monkeypatch):
+    before = (gated.path / NAME).read_bytes()
+    mark(gated, "tsb_ad_baseline", "tsb_ad_floor(auc_roc=0.9)")
+    monkeypatch.setenv("BREAK", "90")
+    result = gated.run(SAVE, "-k", "905")
+    result.stdout.fnmatch_lines(["*was not saved: with its other files*not above the floor*"])
+    assert (result.ret, (gated.path / NAME).read_bytes()) == (1, before)
+
+
+def test_saving_names_the_files_that_leave_the_baseline(gated):
+    (gated.corpus / f"{gated.names[0]}.csv").unlink()
+    gated.run(SAVE).stdout.fnmatch_lines([f"it no longer has *: {gated.names[0]}"])
+
+
+def test_results_cannot_be_written_over_a_baseline(gated):
+    assert gated.run(f"--tsb-ad-json={NAME}").ret == pytest.ExitCode.USAGE_ERROR
+    assert "seeds" in gated.read(NAME)
+
+
 def test_saving_some_files_under_other_seeds_is_refused(gated):
     before = (gated.path / NAME).read_bytes()
     result = gated.run(SAVE, "-k", "905", "--tsb-ad-seed=1")
@@ -182,4 +201,4 @@ def test_each_parameter_set_needs_a_file_of_its_own(repo):
     assert repo.run(SAVE).ret == 0
     assert len(list(repo.path.glob("*.baseline.json"))) == 2
     repo.write(source.format(sweep, "tsb_ad_baseline(path='one.json')") + "    ...")
-    assert repo.run(SAVE).ret == pytest.ExitCode.USAGE_ERROR
+    assert repo.run(SAVE, "-k", "a/b").ret == pytest.ExitCode.USAGE_ERROR

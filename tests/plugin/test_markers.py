@@ -185,3 +185,16 @@ def test_raw_scores_are_written_a_folder_per_test(repo):
     assert repo.run("--tsb-ad-scores=scores").ret == 0
     saved = np.load(repo.path / "scores" / "test_det.test_it" / f"{repo.names[0]}.npy")
     assert saved.tolist() == list(range(550))
+    repo.write("def test_it(tsb_ad_m_series, tsb_ad): tsb_ad.record([])")
+    assert repo.run("--tsb-ad-scores=scores").ret == 1
+    assert not list(repo.path.glob("scores/*/*"))
+
+
+def test_numpy_numbers_are_numbers(repo):
+    repo.write("""
+        @pytest.mark.tsb_ad(max_eval=np.int64(200))
+        @pytest.mark.tsb_ad_floor(auc_roc=np.float64(0.75))
+        def test_it(tsb_ad_m_series, tsb_ad):
+            tsb_ad.evaluate(good)
+    """)
+    assert repo.results("-n2")["plan"]["floors"][0]["value"] == 0.75

@@ -64,6 +64,43 @@ def test_other_slow_tests_run_and_the_summary_tells_of_the_skips(repo):
     repo.pytest().assert_outcomes(passed=1, skipped=1)
 
 
+def test_a_corpus_whose_tests_are_all_left_out_is_an_error(repo, workers):
+    repo.pytester.makeini('[pytest]\naddopts = -m "not slow"')
+    repo.write("def test_other(): pass", "test_other")
+    result = repo.pytest(repo.flag, workers)
+    assert result.ret == USAGE_ERROR
+    result.stderr.fnmatch_lines(['*-m "not slow" leaves out every test*add -m tsb_ad'])
+
+
+def test_a_corpus_without_any_test_for_it_is_an_error_unless_k_says_so(repo):
+    repo.write("pytest.importorskip('nonesuch')")
+    repo.write("def test_other(): pass", "test_other")
+    assert repo.pytest(repo.flag).ret == USAGE_ERROR
+    result = repo.pytest(repo.flag, "-k", "other")
+    assert result.ret == 0
+    result.stdout.fnmatch_lines(["no corpus test was selected, so nothing was judged"])
+
+
+@pytest.mark.parametrize("expression", ["not slow", "not (slow or gpu)"])
+def test_leaving_slow_tests_out_needs_no_corpus(repo, monkeypatch, expression):
+    monkeypatch.setenv("RCF_TSB_AD_M_PATH", "nowhere")
+    repo.write("def test_other(): pass", "test_other")
+    repo.pytest("-m", expression).assert_outcomes(passed=1)
+
+
+def test_an_overridden_series_fixture_is_a_corpus_test_only_if_it_builds_on_ours(repo):
+    source = """
+        @pytest.fixture
+        def tsb_ad_m_series({}): ...
+
+        def test_it(tsb_ad_m_series): ...
+    """
+    repo.write(source.format("tsb_ad_m_series"))
+    repo.run().assert_outcomes(passed=6)
+    repo.write(source.format(""))
+    repo.pytest().assert_outcomes(passed=1)
+
+
 def test_a_corpus_that_no_selected_test_uses_is_an_error(repo):
     repo.write("def test_it(nab_series): pass")
     result = repo.run()
@@ -82,6 +119,7 @@ def test_a_corpus_that_no_selected_test_uses_is_an_error(repo):
         (["--tsb-ad-demo", "--tsb-ad-shard=0/2"], "*is not I/N*"),
         (["--tsb-ad-demo", "--tsb-ad-shard=1/2"], "*needs --tsb-ad-json*"),
         (["--tsb-ad-demo", "--tsb-ad-save-baseline"], "*no selected test has a tsb_ad_baseline*"),
+        (["--tsb-ad-demo", "--stepwise"], "*--stepwise would pass over floors*"),
         (["--tsb-ad-demo", "--tsb-ad-json=empty"], "*cannot write*it is a folder"),
         (["--tsb-ad-demo", "--tsb-ad-json=tox.ini/out.json"], "*cannot write*out.json*"),
     ],
