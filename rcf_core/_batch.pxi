@@ -3,42 +3,52 @@
 cdef enum:
     PROBES = 16  # rows that are looked at to choose a split
     NEIGHBOURS = 32  # a packet's worth, whose order does not matter
+    CONVERTED_CELLS = 65536  # in one task
 
 cdef struct Batch:
     Forest* forest
     Kernel* kernel
-    float* rows  # the distinct ones
-    int32_t* order
+    const Frame* frame
+    const double* values
+    float* rows  # the values in the frame
+    uint32_t* twins  # each row's hash, and then the first row that equals it
+    int32_t* order  # the distinct rows
     double* scores
-    Py_ssize_t count
-    Py_ssize_t tile  # rows in a task
+    Py_ssize_t count  # of the rows, and then of the distinct ones
+    Py_ssize_t share  # rows in a task
     bint codisp
 
 
-cdef Py_ssize_t keep_distinct(
-    const Frame* frame, const double* values, Py_ssize_t count, float* rows, int32_t* twins,
-    int32_t* table, size_t mask,
-) noexcept nogil:
-    """Fill `rows` with the distinct rows and `twins` with each row's place there; count them.
-
-    `table` is a hash table of zeros, with mask + 1 places.
-    """
-    cdef Py_ssize_t i, j, dims = frame.dims, distinct = 0
-    cdef uint32_t* row
+cdef void convert(void* argument, Py_ssize_t number, char* _scratch) noexcept nogil:
+    cdef Batch* job = <Batch*>argument
+    cdef Frame frame = job.frame[0]
+    cdef Py_ssize_t i, j, dims = frame.dims
+    cdef const double* values
+    cdef float* row
     cdef uint64_t code
-    for i in range(count):
-        row = <uint32_t*>(rows + distinct * dims)
-        place(frame, values + i * dims, <float*>row)
-        code = 0
+    for i in range(number * job.share, min((number + 1) * job.share, job.count)):
+        values, row, code = job.values + i * dims, job.rows + i * dims, 0
         for j in range(dims):
-            code = ((code << 23 | code >> 41) + row[j]) * 0x9E3779B97F4A7C15ULL
-        code = mix(code) & mask
-        while table[code] and not same(row, <uint32_t*>(rows + (table[code] - 1) * dims), dims):
-            code = (code + 1) & mask
-        if not table[code]:
+            row[j] = coordinate(&frame, values[j], j)
+        for j in range(dims):
+            code = ((code << 23 | code >> 41) + (<uint32_t*>row)[j]) * 0x9E3779B97F4A7C15ULL
+        job.twins[i] = mix(code)
+
+
+cdef Py_ssize_t list_distinct(Batch* job, int32_t* table, uint32_t mask) noexcept nogil:
+    """Fill `order` and `twins`, using a hash table of mask + 1 zeros. Count the distinct rows."""
+    cdef const uint32_t* rows = <uint32_t*>job.rows
+    cdef Py_ssize_t i, dims = job.frame.dims, distinct = 0
+    cdef uint32_t place
+    for i in range(job.count):
+        place = job.twins[i] & mask
+        while table[place] and not same(rows + i * dims, rows + (table[place] - 1) * dims, dims):
+            place = (place + 1) & mask
+        if not table[place]:
+            table[place] = i + 1
+            job.order[distinct] = i
             distinct += 1
-            table[code] = distinct
-        twins[i] = table[code] - 1
+        job.twins[i] = table[place] - 1
     return distinct
 
 
@@ -90,8 +100,8 @@ cdef void gather_neighbours(
 
 cdef void score_tile(void* argument, Py_ssize_t number, char* scratch) noexcept nogil:
     cdef Batch* job = <Batch*>argument
-    cdef int32_t* order = job.order + number * job.tile
-    cdef Py_ssize_t count = min(job.tile, job.count - number * job.tile)
+    cdef int32_t* order = job.order + number * job.share
+    cdef Py_ssize_t count = min(job.share, job.count - number * job.share)
     gather_neighbours(job.rows, job.forest.dims, order, count, NEIGHBOURS, <float*>scratch)
     job.kernel.score_tile(job.forest, job.rows, order, count, job.codisp, scratch, job.scores)
 
@@ -113,17 +123,18 @@ cdef int score_batch(
     floats = np.empty((count + 2) * dims + count, np.float32)  # the rows, then scratch
     integers = np.zeros(2 * count + places, np.int32)
     cdef float* rows = <float*>address(floats)
-    cdef int32_t* twins = <int32_t*>address(integers)
-    cdef int32_t* order = twins + count
-    cdef Batch job = Batch(forest, kernel, rows, order, scores, 0, 0, codisp)
+    cdef int32_t* order = <int32_t*>address(integers)
+    cdef Batch job = Batch(
+        forest, kernel, frame, values, rows, <uint32_t*>order + count, order, scores, count,
+        1 + CONVERTED_CELLS // dims, codisp,
+    )
+    run(convert, &job, (count + job.share - 1) // job.share, threads, 0)
     with nogil:
-        job.count = keep_distinct(frame, values, count, rows, twins, order + count, places - 1)
-        job.tile = tile_size(job.count, dims, threads)
-        for i in range(job.count):
-            order[i] = i
-        gather_neighbours(rows, dims, order, job.count, job.tile, rows + count * dims)
-    cdef Py_ssize_t tiles = (job.count + job.tile - 1) // job.tile
-    run(score_tile, &job, tiles, threads, kernel.tile_scratch(forest, job.tile))
-    for i in reversed(range(count)):  # a row's twin never comes after it
-        scores[i] = scores[twins[i]]
+        job.count = list_distinct(&job, order + 2 * count, places - 1)
+        job.share = tile_size(job.count, dims, threads)
+        gather_neighbours(rows, dims, order, job.count, job.share, rows + count * dims)
+    cdef Py_ssize_t tiles = (job.count + job.share - 1) // job.share
+    run(score_tile, &job, tiles, threads, kernel.tile_scratch(forest, job.share))
+    for i in range(count):
+        scores[i] = scores[job.twins[i]]
     return 0

@@ -58,12 +58,6 @@ cdef inline float coordinate(const Frame* frame, double value, Py_ssize_t j) noe
     return <float>copysign(min(max(size, NEAREST), FARTHEST), offset) if offset else 0
 
 
-cdef inline void place(const Frame* frame, const double* values, float* row) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(frame.dims):
-        row[j] = coordinate(frame, values[j], j)
-
-
 cdef inline void make_point(
     const Frame* frame, const double* values, float* point, Py_ssize_t width
 ) noexcept nogil:
