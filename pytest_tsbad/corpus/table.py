@@ -46,6 +46,11 @@ BLOCK_CHARS_PER_COLUMN = 2**14  # for wide files, as pandas spends time on each 
 MAX_BLOCK_CHARS = 2**24
 PIECE_CHARS = 2**16  # one read of a whole block would copy it twice more
 
+# Before 3.1, pandas' quick parser keeps 17 digits, leading zeros included, and rounds loosely.
+QUICK_IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+EXACT: dict[str, Any] = {} if QUICK_IS_EXACT else {"float_precision": "round_trip"}
+TINY = ".00000000"
+
 
 class NotANumber(TsbadError):
     """A cell holds text where a number belongs."""
@@ -67,9 +72,14 @@ class Table:
         return TsbadError(f"{self.file}, row {self.row(index)}: {cause}")
 
 
-def read_table(file: File, layout: Layout, columns: list[int], time: int | None = None) -> Table:
-    """Read `columns` as numbers, less blank rows. Text, infinity or a ragged row is an error."""
-    reader = _Reader(file, layout, columns, time, decimal_mark(file, layout, columns))
+def read_table(
+    file: File, layout: Layout, columns: list[int], time: int | None = None, exact: bool = False
+) -> Table:
+    """Read `columns` as numbers, less blank rows. Text, infinity or a ragged row is an error.
+
+    `exact` is for numbers whose last bit matters, as it does where scores tie.
+    """
+    reader = _Reader(file, layout, columns, time, decimal_mark(file, layout, columns), exact)
     size = min(max(BLOCK_CHARS, BLOCK_CHARS_PER_COLUMN * len(layout.names)), MAX_BLOCK_CHARS)
     numbers, times, rows, has_gaps = np.empty((len(columns), 0)), [], [], False
     row, filled, chars = layout.skip + 1, 0, 0
@@ -111,7 +121,7 @@ def read_numbers(path: str | os.PathLike[str]) -> Floats:
             f"{file}, row {layout.skip + 1}: {','.join(layout.first)[:40]!r} is several numbers, "
             "or has a decimal comma; write one number a line, with a decimal point"
         )
-    table = read_table(file, layout, layout.find("score"))
+    table = read_table(file, layout, layout.find("score"), exact=True)
     numbers: Floats = table.numbers[0]
     if table.has_gaps:
         raise table.fault(int(np.isnan(numbers).argmax()), "the number is missing or NaN")
@@ -145,6 +155,7 @@ class _Reader:
     columns: list[int]
     time: int | None
     decimal: str
+    exact: bool
 
     def read_regular(self, block: str, row: int) -> tuple[Table, int] | None:
         """None unless every row is blank, or has its cells and a finite number or gap in each."""
@@ -180,7 +191,7 @@ class _Reader:
             return None
         too_many = len(text) // first_width + 2
         try:
-            frame = pd.read_csv(
+            frame: pd.DataFrame = pd.read_csv(
                 io.BytesIO(text.encode()),
                 sep=self.layout.separator,
                 decimal=self.decimal,
@@ -188,6 +199,7 @@ class _Reader:
                 nrows=too_many,
                 skip_blank_lines=False,
                 low_memory=False,  # in low-memory mode, some overlong rows pass unnoticed
+                **(EXACT if EXACT and (self.exact or TINY in text) else {}),
             )
         except ValueError:
             return None
@@ -252,4 +264,8 @@ class _Reader:
         """With pandas' own conversion, so that each digit counts as it does in a regular block."""
         if self.decimal == ",":
             cells = [cell.replace(".", "?").replace(",", ".") for cell in cells]
-        return np.array(pd.to_numeric(cells, errors="coerce"), dtype=np.float64)
+        numbers = np.array(pd.to_numeric(cells, errors="coerce"), dtype=np.float64)
+        for index in np.flatnonzero(np.isfinite(numbers)).tolist() if EXACT else ():
+            if self.exact or TINY in cells[index]:
+                numbers[index] = float(cells[index])
+        return numbers

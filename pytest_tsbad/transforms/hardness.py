@@ -76,6 +76,8 @@ def _summary(shapes: Floats) -> tuple[float | None, list[Floats]]:
     # Ward's method wants Euclidean distances, and the root of SBD is one between aligned shapes.
     tree = hierarchy.ward(np.sqrt(apart[np.triu_indices(len(apart), 1)]))
     clusters = hierarchy.fcluster(tree, CLUSTERS, "maxclust")
+    if len(shapes) <= CLUSTERS:  # SciPy 1.11 would put them all into one
+        clusters = np.arange(len(shapes))
     centroids = []
     for cluster in np.unique(clusters):
         members = clusters == cluster
