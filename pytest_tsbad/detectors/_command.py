@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pytest_tsbad.detectors._job import Job, Recipe, check_scores
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad.errors import TsbadError, require_number
 
 if TYPE_CHECKING:
     from pytest_tsbad.series import Floats
@@ -126,6 +126,5 @@ def command(argv: Sequence[str | os.PathLike[str]], *, timeout: float = 600) -> 
         raise TsbadError(
             f'argv must be a list of strings, such as ["java", "-jar", "my.jar"], got {argv!r}'
         )
-    if not isinstance(timeout, int | float) or not timeout > 0:
-        raise TsbadError(f"timeout must be a number of seconds above 0, got {timeout!r}")
+    require_number("timeout", timeout, 0.001)
     return Command(tuple(map(os.fspath, argv)), timeout)

@@ -71,6 +71,8 @@ def _check_signature(function: Callable[..., object]) -> None:
     except ValueError:  # a compiled function need not have one
         return
     name = getattr(function, "__name__", type(function).__name__)
+    if signature.return_annotation == Recipe.__name__:
+        raise _refusal(f"{name} makes a detector: call it, as in {name}(...)")
     try:
         *_, second = signature.bind("train", "test").arguments
     except TypeError:

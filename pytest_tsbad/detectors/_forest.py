@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import rcf_core
 from pytest_tsbad.detectors._job import Job, Recipe
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad.errors import TsbadError, require_choice
+from rcf_core import RandomCutForest
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Forest(Recipe):
             job.refuse_stream('rcf(scorer="codisp")')
         seed = self.options.get("seed")
         options = {**self.options, "seed": job.seed if seed is None else seed}
-        forest = rcf_core.RandomCutForest(**options).fit(job.train)
+        forest = RandomCutForest(**options).fit(job.train)
         if job.fit_on == "stream":
             return forest.score_and_update(job.test)
         return forest.score_codisp(job.test) if self.scorer == "codisp" else forest.score(job.test)
@@ -28,10 +28,9 @@ class Forest(Recipe):
 
 def rcf(scorer: Literal["score", "codisp"] = "score", **forest_options: Any) -> Recipe:
     """A new `RandomCutForest(**forest_options)` for each file, seeded by the run if not here."""
-    if scorer not in ("score", "codisp"):
-        raise TsbadError(f'scorer must be "score" or "codisp", got {scorer!r}')
+    require_choice("scorer", scorer, ("score", "codisp"))
     try:
-        rcf_core.RandomCutForest(**forest_options)  # fail where the option was written
+        RandomCutForest(**forest_options)  # fail where the option was written
     except (TypeError, ValueError) as error:
         raise TsbadError(f"rcf(): {error}") from error
     return Forest(scorer, forest_options)

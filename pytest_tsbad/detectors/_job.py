@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from pytest_tsbad.errors import TsbadError
+from pytest_tsbad.seeds import DEFAULT_SEED
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -52,7 +53,7 @@ class Recipe(ABC):
     def score(self, job: Job) -> object:
         """One score for each of the job's test rows, not yet checked."""
 
-    def __call__(self, train: ArrayLike, test: ArrayLike, *, seed: int = 2026) -> Floats:
+    def __call__(self, train: ArrayLike, test: ArrayLike, *, seed: int = DEFAULT_SEED) -> Floats:
         job = Job(_own_rows(train, "train"), _own_rows(test, "test"), seed)
         if job.train.shape[1] != job.test.shape[1]:
             raise TsbadError(
@@ -82,8 +83,9 @@ def check_scores(scores: object, rows: int) -> Floats:
     except ValueError as error:
         raise TsbadError(f"{expected}, got a {type(scores).__name__} of uneven parts") from error
     if array.ndim == 0:
-        got = "None. Is a `return` missing?" if scores is None else f"a {type(scores).__name__}"
-        raise TsbadError(f"{expected}, got {got}")
+        if scores is None:
+            raise TsbadError(f"{expected}, got None. Is a `return` missing?")
+        raise TsbadError(f"{expected}, got a {type(scores).__name__}: {scores!r:.200}")
     if array.ndim > 1:
         hint = ". Flatten it with ravel()" if array.size == rows else ""
         raise TsbadError(f"{expected}, got an array of shape {array.shape}{hint}")

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-import rcf_core
 from pytest_tsbad.detectors._dispatch import run
 from pytest_tsbad.detectors._job import Job, Recipe
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad.errors import TsbadError, require_choice, require_count
+from rcf_core import shingle
 
 if TYPE_CHECKING:
     from pytest_tsbad.series import Floats
@@ -43,7 +42,7 @@ class Windowed(Recipe):
                 f"window={self.window} would take {gib:.0f} GiB for the {split} rows, over the "
                 f"limit of {MAX_GIB}. Use a shorter window, or leave out wide files with max_dim"
             )
-        return np.require(rcf_core.shingle(rows, self.window), np.float64, ["C", "W"])
+        return shingle(rows, self.window)
 
     def _by_row(self, scores: Floats) -> Floats:
         """Rows that no window is aligned to take the score of the nearest one."""
@@ -56,8 +55,6 @@ def windowed(detector: object, window: int, align: Literal["start", "center", "e
 
     `align` names the row of a window that gets its score. Only "end" does not look ahead.
     """
-    if not isinstance(window, Integral) or isinstance(window, bool) or window < 1:
-        raise TsbadError(f"window must be a whole number of rows, 1 or more, got {window!r}")
-    if align not in ("start", "center", "end"):
-        raise TsbadError(f'align must be "start", "center" or "end", got {align!r}')
-    return Windowed(detector, int(window), align)
+    require_count("window", window)
+    require_choice("align", align, ("start", "center", "end"))
+    return Windowed(detector, window, align)

@@ -1,0 +1,89 @@
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from pytest_tsbad.detectors import Job, command, run
+from pytest_tsbad.errors import TsbadError
+
+ROWS = np.zeros((2, 1))
+
+
+def shell(script, *words, **options):
+    """The script finds the words from $0 on, and then the three files."""
+    return command(["sh", "-c", script, *(words or ["sh"])], **options)
+
+
+def test_the_inputs_read_back_bit_for_bit(tmp_path):
+    rng = np.random.default_rng(0)
+    train = rng.normal(size=(50_000, 3)).round(2)  # more than one block
+    train[:3] = [[0.0, -0.0, 5e-324], [1.7976931348623157e308, 0.1 + 0.2, 1e-7], [1e16, 1, -1]]
+    test = rng.normal(size=(2, 3))
+    shell('cp "$1" "$2" "$0"; printf "1\\n2\\n" > "$3"', tmp_path)(train, test)
+    for name, rows in ("train.csv", train), ("test.csv", test):
+        assert np.loadtxt(tmp_path / name, delimiter=",").tobytes() == rows.tobytes()
+
+
+def test_the_seed_is_passed_on_and_no_shell_reads_the_arguments():
+    script = """
+import os, sys
+with open(sys.argv[-1], "w") as scores:
+    print(os.environ["TSB_AD_SEED"], len(sys.argv[1]), sep="\\n", file=scores)
+"""
+    detector = command([sys.executable, "-c", script, "$HOME; a *"])
+    assert run(detector, Job(ROWS, ROWS, 77)).tolist() == [77, 10]
+
+
+@pytest.mark.parametrize(
+    "text", [b"1.5\n-2", b"\xef\xbb\xbf1.5\r\n-2\r\n", b"\n 1.5 \n\n-2.0E+00\n\n", b"1.5\r-2\r"]
+)
+def test_scores_as_other_languages_write_them(text, tmp_path):
+    (tmp_path / "scores").write_bytes(text)
+    assert shell('cp "$0" "$3"', tmp_path / "scores")(ROWS, ROWS).tolist() == [1.5, -2]
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ('printf "1\\n2\\n" > "$3"; exit 3', "exited with status 3"),
+        ("kill -TERM $$", "ended by signal 15"),
+        ("true", "wrote no scores"),
+        ('echo 1 > "$3"', "2 test rows, got 1"),
+        ('printf "1\\nNaN\\n" > "$3"', "nan, at test row 1"),
+        ('printf "score\\n1\\n2\\n" > "$3"', "line 1 of its scores is 'score'"),
+        ('printf "1\\n2,5\\n" > "$3"', "line 2 of its scores is '2,5'"),
+    ],
+)
+def test_a_failure_has_its_cause_and_stderr(script, cause):
+    with pytest.raises(TsbadError, match=f"(?s){cause}.*Its stderr:\nwhy$"):
+        shell(f"echo why >&2; {script}")(ROWS, ROWS)
+
+
+def test_only_the_end_of_a_long_stderr_is_shown():
+    with pytest.raises(TsbadError, match=r"(?s)The end of its stderr.*100000$") as caught:
+        shell("seq 100000 >&2; exit 1")(ROWS, ROWS)
+    assert len(str(caught.value)) < 5000
+
+
+def test_the_time_limit_ends_the_programs_children_too(tmp_path):
+    log = tmp_path / "log"
+    script = '(for i in $(seq 500); do echo >> "$0"; sleep 0.01; done) & wait'
+    with pytest.raises(TsbadError, match=r"stopped after 0\.5 s"):
+        shell(script, log, timeout=0.5)(ROWS, ROWS)
+    time.sleep(0.05)
+    size = log.stat().st_size
+    time.sleep(0.2)
+    assert log.stat().st_size == size
+
+
+def test_refusals(tmp_path):
+    for argv in "java -jar my.jar", [], ["sleep", 1]:
+        with pytest.raises(TsbadError, match="list of strings"):
+            command(argv)
+    with pytest.raises(TsbadError, match="timeout=0"):
+        command(["true"], timeout=0)
+    with pytest.raises(TsbadError, match="could not be started: No such file"):
+        command([tmp_path / "missing"])(ROWS, ROWS)
+    with pytest.raises(TsbadError, match='Use fit_on="train"'):
+        run(command(["true"]), Job(ROWS, ROWS, 0, "stream"))
