@@ -4,6 +4,7 @@ from pytest_tsbad.detectors._command import command
 from pytest_tsbad.detectors._dispatch import run
 from pytest_tsbad.detectors._forest import rcf
 from pytest_tsbad.detectors._job import Job, Recipe, check_scores
+from pytest_tsbad.detectors._multiscale import multiscale_rcf
 from pytest_tsbad.detectors._windowed import windowed
 
-__all__ = ["Job", "Recipe", "check_scores", "command", "rcf", "run", "windowed"]
+__all__ = ["Job", "Recipe", "check_scores", "command", "multiscale_rcf", "rcf", "run", "windowed"]

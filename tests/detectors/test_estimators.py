@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from pyod.models.ecod import ECOD
+from pyod.models.gmm import GMM
 from pyod.models.iforest import IForest
 from pyod.models.knn import KNN
 from river import anomaly, feature_extraction, linear_model, preprocessing
@@ -71,15 +71,15 @@ ESTIMATORS = {
     "density": KernelDensity(),
     "own outlier detector": Radius(),
     "pyod knn": KNN(),
-    "pyod ecod": ECOD(),
+    "pyod mixture": GMM(),
     "pipeline to sklearn": make_pipeline(StandardScaler(), forest()),
     "pipeline to pyod": make_pipeline(StandardScaler(), KNN()),
     "nested pipeline": make_pipeline(StandardScaler(), make_pipeline(PCA(), KNN())),
     "pipeline to rcf_core": make_pipeline(StandardScaler(), RandomCutForest()),
     "river": preprocessing.MinMaxScaler() | trees(),
     "river filter": anomaly.ThresholdFilter(preprocessing.MinMaxScaler() | trees(), 2),
-    "river svm": feature_extraction.RBFSampler(0.3, 20) | anomaly.OneClassSVM(),
 }
+RIVER_SVM = feature_extraction.RBFSampler(0.3, 20) | anomaly.OneClassSVM()
 
 
 @pytest.mark.parametrize("fit_on", ["train", "all"])
@@ -151,8 +151,12 @@ def test_the_forest_gives_its_own_scores():
     assert np.array_equal(run(rcf(n_trees=7), job("stream")), fitted.score_and_update(TEST))
 
 
+def test_rivers_svm_has_the_opposite_sign_to_its_other_detectors():
+    assert auc_roc(LABELS, run(RIVER_SVM, job())) > 0.8
+
+
 def test_river_scores_a_row_before_it_learns_it():
-    frozen, streamed = (run(ESTIMATORS["river svm"], job(fit)) for fit in ("train", "stream"))
+    frozen, streamed = (run(RIVER_SVM, job(fit)) for fit in ("train", "stream"))
     assert frozen[0] == streamed[0]
     assert (frozen[1:] != streamed[1:]).all()
 
@@ -199,6 +203,7 @@ import numpy as np
 from pytest_tsbad import detectors
 rows = np.random.default_rng(0).normal(size=(300, 2))
 detectors.rcf()(rows[:100], rows[100:])
+detectors.multiscale_rcf()(rows[:100], rows[100:])
 print({"pandas", "pyod", "river", "scipy", "sklearn"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -1,0 +1,101 @@
+"""VUS-PR of multiscale_rcf() under `leaderboard`, beside the TSB-AD paper's methods.
+
+python benchmarks/multiscale_accuracy.py data/TSB-AD-M data/multi_mergedTable_VUS-PR.csv
+python benchmarks/multiscale_accuracy.py data/TSB-AD-M --ablation
+"""
+
+import argparse
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from pytest_tsbad import corpus, detectors, metrics, protocol, transforms
+from pytest_tsbad.seeds import DEFAULT_SEED
+from pytest_tsbad.series import Data
+
+OURS = detectors.multiscale_rcf()
+ABLATIONS = {
+    "No shape view": {"shape": 0},
+    "No statistics view": {"statistics": 0},
+    "No forest view": {"forest": 0},
+    "No spike term": {"spikes": 0},
+    "Shapes weigh the same whether or not they repeat": {"regularity": 0},
+    "Normal windows from the train split only": {"calm_share": 0},
+    "Normal windows from any row": {"calm_share": 1},
+    "Two-valued columns weigh as much as others": {"switch_weight": 1},
+}
+PUBLISHED_SHOWN = 5
+INJECTED_ROWS = 4000
+
+
+def chance(train, test):
+    return np.random.default_rng(0).random(len(test))
+
+
+def vus_pr(series, detector, seed):
+    scores = protocol.detect(protocol.LEADERBOARD, series, detector, seed).test
+    return metrics.vus_pr(series.labels, scores, window=metrics.find_window(series.values))
+
+
+def with_outliers(series):
+    """The start of the train split as a series of its own, with one row in 100 an outlier."""
+    values = series.train[:INJECTED_ROWS]
+    clean = Data(series.columns, values, np.zeros(len(values), np.int8), len(values) // 4)
+    return transforms.point_outliers(series.with_data(clean))
+
+
+def outlier_auc_pr(series, detector, seed):
+    scores = protocol.detect(protocol.LEADERBOARD, series, detector, seed).test
+    return metrics.auc_pr(series.labels, scores)
+
+
+def print_table(rows):
+    print(f"| | {' | '.join(rows.columns)} |\n{'|---' * (len(rows.columns) + 1)}|")
+    for name, row in rows.iterrows():
+        print(f"| {name} | {' | '.join(f'{value:.3f}' for value in row)} |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("path", help="TSB-AD-M or TSB-AD-U")
+    parser.add_argument("table", nargs="?", help="the paper's VUS-PR for each file and method")
+    parser.add_argument("--split", choices=["eval", "tuning"], default="eval")
+    parser.add_argument("--seed", type=int, default=DEFAULT_SEED)
+    parser.add_argument("--ablation", action="store_true", help="take out one part at a time")
+    options = parser.parse_args()
+    methods = {"`multiscale_rcf()`": OURS}
+    if options.ablation:
+        methods |= {name: replace(OURS, **change) for name, change in ABLATIONS.items()}
+    else:
+        methods |= {"`rcf()`": detectors.rcf(), "Chance": chance}
+
+    figures, datasets, outliers = {}, {}, []
+    for listed in corpus.open_corpus(corpus.guess_kind(options.path), options.path).series:
+        if listed.split != options.split:
+            continue
+        series, file = replace(listed), f"{listed.name}.csv"  # a copy, to hold one file at a time
+        datasets[file] = series.dataset
+        figures[file] = {name: vus_pr(series, one, options.seed) for name, one in methods.items()}
+        if series.train_end >= INJECTED_ROWS:
+            spiked = with_outliers(series)
+            outliers.append(
+                {n: outlier_auc_pr(spiked, m, options.seed) for n, m in methods.items()}
+            )
+    files = pd.DataFrame(figures).T
+    if options.table:
+        published = pd.read_csv(options.table, index_col="file").loc[files.index, :"ts_len"]
+        best = published.drop(columns="ts_len").mean().nlargest(PUBLISHED_SHOWN).index
+        files = files.join(published[best])
+
+    groups = files.groupby(datasets)
+    table = groups.mean().rename(lambda name: f"{name} ({groups.size()[name]})").T
+    table.insert(0, f"All ({len(files)})", files.mean())
+    print_table(table.sort_values(table.columns[0], ascending=False) if options.table else table)
+    print()
+    title = f"AUC-PR on injected one-row outliers ({len(outliers)} files)"
+    print_table(pd.DataFrame(outliers).mean().to_frame(title))
+
+
+if __name__ == "__main__":
+    main()
