@@ -55,7 +55,7 @@ def windows_of(column: Singles, lengths: Sequence[int]) -> Iterator[Windows]:
         length, left, right = 2 * half, slice(None, -half), slice(half, None)
         gap = means[half][right] - means[half][left]
         means[length] = means[half][left] + gap / 2
-        variance = (variance[left] + variance[right]) / 2 + gap * gap / 4
+        variance = (variance[left] + variance[right]) / 2 + np.square(gap / 2)
         high, low = np.maximum(high[left], high[right]), np.minimum(low[left], low[right])
         change = (change[left] + change[right]) / 2
         if length in lengths:
