@@ -2,7 +2,7 @@
 
     python benchmarks/forest_auc.py data/TSB-AD-M
 
-rrcf takes milliseconds a row, so by default few files and rows are used.
+rrcf takes tens of milliseconds a row, so by default few files and rows are used.
 """
 
 import argparse

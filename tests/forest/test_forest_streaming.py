@@ -86,7 +86,7 @@ def test_a_streamed_forest_scores_like_a_fitted_one(way):
 
     fitted, streamed = scores("fit", range(80)), scores(way, range(80, 160))
     assert stats.ttest_ind(fitted, streamed).pvalue.min() > 1e-4
-    assert stats.levene(fitted, streamed, axis=0).pvalue.min() > 1e-4
+    assert min(test.pvalue for test in map(stats.levene, fitted.T, streamed.T)) > 1e-4
 
 
 @pytest.mark.parametrize("way", ["fit", "update", "both"])
