@@ -25,7 +25,7 @@ $(VENV)/.made:
 	$(PIP) 'pip>=25.1'
 	touch $@
 
-$(VENV)/.built: $(VENV)/.made pyproject.toml setup.py $(CYTHON_SOURCES) $(wildcard rcf_core/*.h)
+$(VENV)/.built: $(VENV)/.made pyproject.toml setup.py $(CYTHON_SOURCES) rcf_core/_kernel/vector.h
 	$(PIP) --editable .
 	touch $@
 
