@@ -90,7 +90,7 @@ def check_scores(scores: object, rows: int) -> Floats:
         hint = ". Flatten it with ravel()" if array.size == rows else ""
         raise TsbadError(f"{expected}, got an array of shape {array.shape}{hint}")
     if len(array) != rows:
-        hint = ". For one score a window, see detectors.windowed" if len(array) < rows else ""
+        hint = ". For one score a window, see detectors.windowed" if 0 < len(array) < rows else ""
         raise TsbadError(f"{expected}, got {len(array)}{hint}")
     if array.dtype == object:
         for row, score in enumerate(array):

@@ -145,6 +145,7 @@ class Scale:
         """The distance to the nearest normal shape, which counts for more where shapes repeat."""
         # Mostly the whole series' figure, or one clock among the columns would silence the rest.
         irregularity = 0.25 * self.irregularity + 0.75 * (weights @ self.irregularity)
+        # Capped, or in a clean wave the edges of an event would drown the other views.
         trust = np.maximum(2 * irregularity + 0.1, 0.5) ** -regularity
         return (weights * trust) @ _above_median(self.shape_distances)
 
