@@ -15,3 +15,10 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("needs the real corpora: see docs/development.md")
     return folder.resolve()
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Corpus tests lie in tests/ itself. Its folders take seconds to import, in every worker."""
+    corpus_run = config.option.markexpr in ("slow", "tsb_ad")
+    in_folder = collection_path.is_dir() and collection_path.parent == config.rootpath / "tests"
+    return True if corpus_run and in_folder else None
