@@ -5,7 +5,7 @@ PYTHON = $(VENV)/bin/python
 PIP = $(PYTHON) -m pip install --quiet
 CYTHON_SOURCES = $(shell find rcf_core pytest_tsbad -name '*.pyx' -o -name '*.px[di]')
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench-setup
 
 demo: $(VENV)/.built
 	$(PYTHON) -m pytest --tsb-ad-demo -m slow -n 2 tests/test_suite.py -k aggregate_auc
@@ -38,4 +38,7 @@ $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.made pyproject.toml
 	$(PIP) --group $*
 	touch $@
 
+bench-setup: $(VENV)/.built $(VENV)/.test $(VENV)/.bench
+
 include sanitize.mk
+sanitize: $(VENV)/.built $(VENV)/.test

@@ -7,11 +7,10 @@ Each pair of corpora is ten times apart, to show how time and memory grow.
 
 import argparse
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
-from processes import pytest_command, timed
+from processes import TSBAD, pytest_command, timed
 from stand_in import many_shapes, write_stand_in
 
 CORPORA = {
@@ -28,7 +27,6 @@ from rcf_core import RandomCutForest
 def test_it(tsb_ad_m_series, tsb_ad):
     tsb_ad.evaluate(RandomCutForest())
 """
-TSBAD = Path(sys.executable).with_name("tsbad")
 
 
 def doors(corpus):

@@ -14,15 +14,17 @@ ENVIRONMENT = os.environ | {
     "PYTHONDONTWRITEBYTECODE": "",
     "PYTHONPATH": str(PROJECT / "benchmarks"),
 }
+ENVIRONMENT["no_proxy"] = "127.0.0.1"
+TSBAD = Path(sys.executable).with_name("tsbad")
 
 
 class Timing(NamedTuple):
     seconds: float
-    megabytes: float  # the peak resident memory of the largest process
+    megabytes: float  # the peak resident memory of the largest process, at least its parent's
     output: str
 
 
-def timed(command, cwd=PROJECT):
+def timed(command, cwd=PROJECT, exit_code=0):
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
         process = subprocess.Popen(command, cwd=cwd, stdout=output, stderr=output, env=ENVIRONMENT)
@@ -31,9 +33,9 @@ def timed(command, cwd=PROJECT):
         process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
         printed = output.read()
-    if process.returncode:
+    if process.returncode != exit_code:
         sys.exit(f"{command} failed:\n{printed[-3000:]}")
-    return Timing(seconds, usage.ru_maxrss / 1024, printed)
+    return Timing(seconds, usage.ru_maxrss * 1024 / 1e6, printed)
 
 
 def pytest_command(corpus, *args):

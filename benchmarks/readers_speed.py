@@ -7,10 +7,7 @@ Each ZIP is a corpus as downloaded. Generated files of other sizes and forms are
 
 import argparse
 import hashlib
-import os
 import resource
-import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -23,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import processes
 
 from pytest_tsbad.corpus import KINDS, csv_corpus, guess_kind, open_corpus
 from pytest_tsbad.corpus.files import MAX_FILE_BYTES
@@ -132,17 +130,8 @@ def readers(work, corpora, generated):
 
 def tsbad(*args):
     """A row of the table: the command's seconds and peak memory, as a whole process."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [Path(sys.executable).with_name("tsbad"), *args],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env={**os.environ, "no_proxy": "127.0.0.1"},
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"tsbad {' '.join(map(str, args))} failed")
-    return f"{time.perf_counter() - start:.2f} | {usage.ru_maxrss / 1000:.0f} |"
+    seconds, megabytes, _ = processes.timed([processes.TSBAD, *args], cwd=None)
+    return f"{seconds:.2f} | {megabytes:.0f} |"
 
 
 class QuietHandler(SimpleHTTPRequestHandler):

@@ -3,15 +3,12 @@
 python benchmarks/reports_speed.py
 """
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from processes import TSBAD, timed
 
 from pytest_tsbad.protocol import FROZEN, FileResult
 from pytest_tsbad.results.baseline import Baseline, Setup, stored_file
@@ -56,14 +53,9 @@ def write_runs(count, folder):
         Path(folder, f"{name}.json").write_text(dump_results(generated(count, seed)))
 
 
-def timed(command, folder):
-    """Seconds and peak megabytes."""
-    started = time.perf_counter()
-    program = Path(sys.executable).with_name("tsbad")
-    process = subprocess.Popen([program, *command.split()], cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) == command.startswith("report")  # its run failed
-    return time.perf_counter() - started, usage.ru_maxrss / 1000
+def best_of_two(command, folder):
+    failed = command.startswith("report")  # as the generated run did
+    return min(timed([TSBAD, *command.split()], folder, exit_code=failed) for _ in range(2))
 
 
 def main():
@@ -73,8 +65,8 @@ def main():
             # In a process of its own, since a child's peak memory starts at its parent's.
             with ProcessPoolExecutor(1) as pool:
                 pool.submit(write_runs, count, folder).result()
-            best = [min(timed(command, folder) for _ in range(2)) for command in COMMANDS]
-            column = [f"{seconds:.2f} s, {peak:.0f} MB" for seconds, peak in best]
+            best = [best_of_two(command, folder) for command in COMMANDS]
+            column = [f"{seconds:.2f} s, {peak:.0f} MB" for seconds, peak, _ in best]
             for name in ("a.json", "page.html", "summary.md"):
                 column.append(f"{Path(folder, name).stat().st_size / 1000:,.0f} kB")
             columns.append(column)
