@@ -17,7 +17,7 @@ lint: $(VENV)/.built $(VENV)/.test $(VENV)/.lint
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
-	$(VENV)/bin/cython-lint $(CYTHON_SOURCES)
+	PATH="$(abspath $(VENV))/bin:$$PATH" cython-lint $(CYTHON_SOURCES)
 	$(VENV)/bin/lint-imports --no-logo
 
 $(VENV)/.made:
