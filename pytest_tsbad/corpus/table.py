@@ -113,7 +113,10 @@ def _widened(numbers: Floats, room: int) -> Floats:
 
 
 def read_numbers(path: str | os.PathLike[str]) -> Floats:
-    """A file of one number a line, with or without a header. A gap among them is an error."""
+    """A file of one number a line, with or without a header. NaN is an error.
+
+    Blank rows are passed over: one that stands for a number shows when the caller counts them.
+    """
     file = File.at(Path(path))
     layout = layout_by_position(file, ("score",))
     if layout.separator == "," and len(layout.first) > len(layout.names):
@@ -125,11 +128,6 @@ def read_numbers(path: str | os.PathLike[str]) -> Floats:
     numbers: Floats = table.numbers[0]
     if table.has_gaps:
         raise table.fault(int(np.isnan(numbers).argmax()), "the number is missing or NaN")
-    first = layout.skip + 1
-    if table.rows[-1][-1] - first >= len(numbers):
-        rows = enumerate(chain(*table.rows), first)
-        blank = next(expected for expected, row in rows if row != expected)
-        raise TsbadError(f"{file}, row {blank}: is blank, so a number may be missing")
     return numbers
 
 

@@ -88,21 +88,12 @@ def _write_rows(path: Path, rows: Floats) -> None:
             file.write("".join(cells.ravel().tolist()))
 
 
-def _read_scores(path: Path) -> list[float]:
+def _read_scores(path: Path) -> Floats:
+    from pytest_tsbad.corpus.table import read_numbers  # late, since it imports pandas
+
     if not path.is_file():
         raise TsbadError("wrote no scores. They go in the file named by its last argument")
-    scores = []
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for number, line in enumerate(file, 1):
-            if text := line.strip():
-                try:
-                    scores.append(float(text))
-                except ValueError:
-                    raise TsbadError(
-                        f"line {number} of its scores is {text[:60]!r}. "
-                        "Write one number a line, with a decimal point and no header"
-                    ) from None
-    return scores
+    return read_numbers(path)
 
 
 def _tail(stderr: Path) -> str:

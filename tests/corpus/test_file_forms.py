@@ -233,6 +233,8 @@ def test_a_quoted_cell_may_span_blocks(tmp_path):
         "score,\n0.5,\n-2,\n300,\n",
         ",0\n0,0.5\n1,-2\n2,300\n",
         " 0.5\n-2\n 300\n",
+        "0.5\n\n-2\n300\n",
+        "score\n\n0.5\n-2\n300\n",
     ],
 )
 def test_score_file(tmp_path, text):
@@ -242,8 +244,6 @@ def test_score_file(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("1\n\n2\n", "row 2: is blank"),
-        ("score\n\n1\n2\n", "row 2: is blank"),
         ("1\nnan\n2\n", "row 2: the number is missing"),
         ("NA\n1\n2\n", "row 1: the number is missing"),
         ("score\n#DIV/0!\n2\n", "row 2: .*'#DIV/0!'"),

@@ -50,9 +50,10 @@ def test_scores_as_other_languages_write_them(text, tmp_path):
         ("kill -TERM $$", "ended by signal 15"),
         ("true", "wrote no scores"),
         ('echo 1 > "$3"', "2 test rows, got 1"),
-        ('printf "1\\nNaN\\n" > "$3"', "nan, at test row 1"),
-        ('printf "score\\n1\\n2\\n" > "$3"', "line 1 of its scores is 'score'"),
-        ('printf "1\\n2,5\\n" > "$3"', "line 2 of its scores is '2,5'"),
+        ('printf "1\\nNaN\\n" > "$3"', "row 2: the number is missing or NaN"),
+        ('printf "1\\noops\\n" > "$3"', "row 2: .*'oops'"),
+        ('printf "\\n2\\n" > "$3"', "2 test rows, got 1"),
+        ('printf "1\\n2,5\\n" > "$3"', "row 2: expected 1 cells, found 2"),
     ],
 )
 def test_a_failure_has_its_cause_and_stderr(script, cause):
