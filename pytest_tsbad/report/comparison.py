@@ -29,8 +29,6 @@ def outline(
         )
         yield from _two(comparison) if len(comparison.values) == 2 else _many(comparison, pictures)
         yield from comparison.notes
-        if comparison.metric == "pa_f1":
-            yield "random scores reach a high pa_f1, so it says little about which is better"
 
 
 def terminal_lines(blocks: Iterable[Block]) -> Iterator[str]:

@@ -122,7 +122,10 @@ def _file_table(evaluation: Evaluation, verdict: Verdict) -> Table:
         if file := evaluation.files.get(name):
             sizes = [f"{size:,}" for size in (file.rows, file.dims, file.positives)]
             seconds = "-" if file.seconds is None else f"{file.seconds:.3f}"
-            cells = [*sizes, *figures(file.metrics, metrics), seconds]
+            shown = figures(file.metrics, metrics)
+            if "pa_f1" in file.metrics:  # alone, it would flatter a coin flip
+                shown[metrics.index("pa_f1")] += f" (chance {file.chance['pa_f1']:.3f})"
+            cells = [*sizes, *shown, seconds]
         return [name, *cells, outcomes.get(name, "")]
 
     titles = [METRICS[metric].title for metric in metrics]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pytest_tsbad.errors import TsbadError, some
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import LEADERBOARD, FileResult
+from pytest_tsbad.results.average import averages
 from pytest_tsbad.results.baseline import Setup
 from pytest_tsbad.results.model import Evaluation, Plan, Results
 from pytest_tsbad.results.published import Published
@@ -94,6 +95,7 @@ def line_up(runs: Runs, metric: str | None, published: Published | None = None) 
         for column, method in enumerate(published.methods):
             name = f"{method} (published)" if method in runs else method
             values[name] = [published.values[file][column] for file in files]
+    chance = averages((first.files[name] for name in files), "mean", chance=True)[metric]
     return Comparison(
         first.plan.setup,
         metric,
@@ -101,7 +103,10 @@ def line_up(runs: Runs, metric: str | None, published: Published | None = None) 
         [first.files[name].positives for name in files],
         values,
         tuple(runs),
-        list(_notes(runs, published, shared, len(files))),
+        [
+            f"chance: random scores get a mean of {chance:.3f}",
+            *_notes(runs, published, shared, len(files)),
+        ],
     )
 
 

@@ -151,3 +151,15 @@ def test_help_imports_nothing_heavy():
     )
     shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert "merge" in shown.stdout
+
+
+def test_pa_f1_is_never_shown_without_its_chance_value(repo, scored, capsys):
+    file = scored[1]["files"][repo.names[0]]
+    assert main(["report", "out.json", "--html=page.html"]) == 0
+    cell = f"{file['pa_f1']:.3f} (chance {file['chance']['pa_f1']:.3f})"
+    assert cell in (repo.path / "page.html").read_text()
+    (repo.path / "again.json").write_text((repo.path / "out.json").read_text())
+    assert main(["compare", "out.json", "again.json", "--metric=pa_f1"]) == 0
+    assert (
+        f"random scores get a mean of {scored[1]['chance']['pa_f1']:.3f}" in capsys.readouterr().out
+    )

@@ -1,4 +1,7 @@
-"""The project's own gate. Its baselines are of the 71 files named in them."""
+"""The project's own gate.
+
+Its baselines fit only the 71 files named in them, so it stands outside tests/.
+"""
 
 import pytest
 
