@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import time
-import zlib
 from dataclasses import dataclass, fields, replace
 from operator import length_hint
 from typing import TYPE_CHECKING, Literal, get_args
@@ -14,6 +13,7 @@ import numpy as np
 from pytest_tsbad import detectors, metrics
 from pytest_tsbad.errors import TsbadError, require_choice, require_count, require_number
 from pytest_tsbad.preprocessing import smoothed, standardized
+from pytest_tsbad.seeds import series_generator
 from pytest_tsbad.series import Series
 from rcf_core import shingle
 
@@ -215,7 +215,7 @@ def measure(
         windowed = any(metrics.METRICS[name].needs_window for name in protocol.measured)
         window = metrics.find_window(series.values) if windowed else None
         figures = _figures(protocol, series, labels, scores, window)
-        draw = np.random.default_rng([seed, zlib.crc32(series.name.encode())]).random
+        draw = series_generator(seed, series.name).random
         guess = Scores(draw(len(labels)), None if scores.train is None else draw(len(scores.train)))
         chance = _figures(protocol, series, labels, guess, window)
     dims = len(series.columns)

@@ -1,9 +1,16 @@
-"""The run's seed, and the global random generators that detectors may draw from."""
+"""The run's seed, and the random generators that follow from it."""
+
+from __future__ import annotations
 
 import argparse
 import random
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
 
 DEFAULT_SEED = 2026
 SEEDS = 2**32  # as many as NumPy and scikit-learn take
@@ -13,6 +20,13 @@ def parse_seed(text: str) -> int:
     if not text.isdecimal() or int(text) >= SEEDS:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to {SEEDS - 1}")
     return int(text)
+
+
+def series_generator(seed: int, name: str) -> Generator:
+    """Random numbers of its own for each series, the same in every process."""
+    import numpy as np
+
+    return np.random.default_rng([seed, zlib.crc32(name.encode(errors="replace"))])
 
 
 @contextmanager

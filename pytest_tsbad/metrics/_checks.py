@@ -65,16 +65,11 @@ def labels_and_scores(labels: ArrayLike, scores: ArrayLike) -> tuple[NDArray[np.
     return anomalous, finite(values, "scores")
 
 
-def _plain(value: object) -> Any:
-    """Windows and thresholds often come out of NumPy."""
-    return value.item() if isinstance(value, np.generic) else value
-
-
 def whole(value: object, name: str, least: int, most: float = math.inf) -> int:
-    require_count(name, _plain(value), least)
+    require_count(name, value, least)
     return int(real(value, name, least, most))
 
 
-def real(value: object, name: str, least: float = -math.inf, most: float = math.inf) -> float:
-    require_number(name, _plain(value), least, most)
-    return float(_plain(value))
+def real(value: Any, name: str, least: float = -math.inf, most: float = math.inf) -> float:
+    require_number(name, value, least, most)
+    return float(value)

@@ -13,12 +13,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_tsbad.errors import TsbadError, require_choice
+from pytest_tsbad.errors import TsbadError, require_choice, require_number
 from pytest_tsbad.series import Series
 from pytest_tsbad.transforms.common import (
     changed,
     check_fraction,
-    check_number,
     column_std,
     generator,
     period_of,
@@ -38,7 +37,7 @@ def point_outliers(
     series: Series, *, strength: float = 5.0, share: float = 0.01, seed: int = 0
 ) -> Series:
     """Move single rows `strength` standard deviations further from each column's mean."""
-    check_number("strength", strength, 0)
+    require_number("strength", strength, 0)
     jump, mean = strength * column_std(series), series.values.mean(axis=0)
     return _inject(series, share, 1, seed, lambda x, _: x + np.copysign(jump, x - mean))
 
@@ -66,7 +65,7 @@ def scale(
     seed: int = 0,
 ) -> Series:
     """Multiply a stretch by `factor`."""
-    check_number("factor", factor)
+    require_number("factor", factor)
     return _inject(series, share, period_of(series, period), seed, lambda x, _: x * factor)
 
 
@@ -79,7 +78,7 @@ def shift(
     seed: int = 0,
 ) -> Series:
     """Raise a stretch by `strength` standard deviations; a negative strength lowers it."""
-    check_number("strength", strength)
+    require_number("strength", strength)
     jump = strength * column_std(series)
     return _inject(series, share, period_of(series, period), seed, lambda x, _: x + jump)
 
@@ -120,7 +119,7 @@ def partly_noisy(
     seed: int = 0,
 ) -> Series:
     """Add noise of `strength` standard deviations to `part` of a period, at least two rows."""
-    check_number("strength", strength, 0)
+    require_number("strength", strength, 0)
     std = strength * column_std(series)
     length = _part_of(series, period, part)
     return _inject(series, share, length, seed, lambda x, rng: x + rng.normal(size=x.shape) * std)
@@ -135,7 +134,7 @@ def resample(
     seed: int = 0,
 ) -> Series:
     """Squeeze or stretch a period to `factor` times its rows. Later rows and labels move along."""
-    check_number("factor", factor, 0)
+    require_number("factor", factor, 0)
     old = period_of(series, period)
     new = round(old * factor)
     if new < 2 or new == old:

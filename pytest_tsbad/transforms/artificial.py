@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad.errors import TsbadError, require_count
 from pytest_tsbad.series import Data, Series
-from pytest_tsbad.transforms.common import check_fraction, check_whole, generator
+from pytest_tsbad.transforms.common import check_fraction, generator
 from pytest_tsbad.transforms.ucr import ClassificationSet
 
 MAX_ROWS = 100_000_000
@@ -28,7 +28,7 @@ def artificial_series(
     """
     if not isinstance(source, ClassificationSet):
         raise TsbadError(f"artificial_series takes what read_ucr(path) returns, not {source!r}")
-    check_whole("anomalies", anomalies, 1)
+    require_count("anomalies", anomalies, 1)
     check_fraction("ratio", ratio)
     check_fraction("train", train)
     rng, length = generator(seed, source.name), source.instances.shape[1]

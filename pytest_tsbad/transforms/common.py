@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import math
-import zlib
 from dataclasses import replace
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -13,42 +11,29 @@ import numpy as np
 
 from pytest_tsbad.errors import TsbadError, require_count, require_number
 from pytest_tsbad.metrics import find_window
+from pytest_tsbad.seeds import series_generator
 from pytest_tsbad.series import Series
 
 if TYPE_CHECKING:
     from pytest_tsbad.series import Floats
 
 
-def check_number(name: str, value: object, least: float = -math.inf) -> None:
-    require_number(name, _builtin(value), least)
-
-
-def check_whole(name: str, value: object, least: int) -> None:
-    require_count(name, _builtin(value), least)
-
-
-def _builtin(value: object) -> object:
-    """A sweep over `np.arange` passes NumPy's numbers."""
-    return value.item() if isinstance(value, np.generic) else value
-
-
 def check_fraction(name: str, value: float) -> None:
-    check_number(name, value)
+    require_number(name, value)
     if not 0 < value < 1:
         raise TsbadError(f"{name}={value!r} must be a fraction between 0 and 1, such as 0.05")
 
 
 def generator(seed: int, name: str) -> np.random.Generator:
-    """Random numbers of its own for each series, the same in every process."""
-    check_whole("seed", seed, 0)
-    return np.random.default_rng([seed, zlib.crc32(name.encode(errors="replace"))])
+    require_count("seed", seed, 0)
+    return series_generator(seed, name)
 
 
 def period_of(series: Series, period: int | None) -> int:
     """The period given, or else the leaderboard's window."""
     if period is None:
         return find_window(series.values)
-    check_whole("period", period, 2)
+    require_count("period", period, 2)
     return int(period)
 
 

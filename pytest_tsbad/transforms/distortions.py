@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad.errors import TsbadError, require_number
 from pytest_tsbad.series import Series
-from pytest_tsbad.transforms.common import changed, check_number, column_std, generator, scipy
+from pytest_tsbad.transforms.common import changed, column_std, generator, scipy
 
 if TYPE_CHECKING:
     from pytest_tsbad.series import Floats
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def white_noise(series: Series, *, strength: float = 0.5, seed: int = 0) -> Series:
     """Add Gaussian noise of `strength` times each column's standard deviation."""
-    check_number("strength", strength, 0)
+    require_number("strength", strength, 0)
     noise = generator(seed, series.name).standard_normal(series.values.shape)
     return _add(series, noise, strength)
 
@@ -26,7 +26,7 @@ def random_walk(series: Series, *, strength: float = 2.0, seed: int = 0) -> Seri
 
     The steps shrink with the series' length, so a strength means the same on every file.
     """
-    check_number("strength", strength, 0)
+    require_number("strength", strength, 0)
     up = generator(seed, series.name).integers(2, size=series.values.shape, dtype=np.bool_)
     walk = up * 2.0 - 1.0
     np.cumsum(walk, axis=0, out=walk)
@@ -54,7 +54,7 @@ def _add(series: Series, disturbance: Floats, strength: float) -> Series:
 
 
 def _blur(series: Series, values: Floats, name: str, sigma: float) -> Floats:
-    check_number(name, sigma, 0)
+    require_number(name, sigma, 0)
     radius = round(3 * sigma)
     if 2 * radius + 1 > len(values):
         raise TsbadError(
