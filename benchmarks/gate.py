@@ -16,15 +16,15 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import IsolationForest
 
+from pytest_tsbad._preprocessing import fingerprint
+from pytest_tsbad._results.average import averages
+from pytest_tsbad._results.baseline import Baseline, Setup, stored_file
+from pytest_tsbad._results.gate import Gate, Tolerance
+from pytest_tsbad._results.model import Evaluation, Plan
+from pytest_tsbad._results.verdict import judge
+from pytest_tsbad._seeds import DEFAULT_SEED
 from pytest_tsbad.corpus import KINDS, open_corpus
-from pytest_tsbad.preprocessing import fingerprint
 from pytest_tsbad.protocol import FROZEN, detect, measure
-from pytest_tsbad.results.average import averages
-from pytest_tsbad.results.baseline import Baseline, Setup, stored_file
-from pytest_tsbad.results.gate import Gate, Tolerance
-from pytest_tsbad.results.model import Evaluation, Plan
-from pytest_tsbad.results.verdict import judge
-from pytest_tsbad.seeds import DEFAULT_SEED
 from rcf_core import RandomCutForest
 
 TOLERANCE = Tolerance(FROZEN.measured)

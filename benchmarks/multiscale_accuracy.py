@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from pytest_tsbad import corpus, detectors, metrics, protocol, transforms
-from pytest_tsbad.seeds import DEFAULT_SEED
-from pytest_tsbad.series import Data
+from pytest_tsbad._seeds import DEFAULT_SEED
+from pytest_tsbad._series import Data
 
 OURS = detectors.multiscale_rcf()
 ABLATIONS = {

@@ -22,10 +22,10 @@ import numpy as np
 import pandas as pd
 import processes
 
+from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.corpus import KINDS, csv_corpus, guess_kind, open_corpus
-from pytest_tsbad.corpus.files import MAX_FILE_BYTES
-from pytest_tsbad.corpus.locate import locate
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad.corpus._files import MAX_FILE_BYTES
+from pytest_tsbad.corpus._locate import locate
 
 M = KINDS["tsb-ad-m"]
 REPEATS = 2

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 from processes import TSBAD, timed
 
+from pytest_tsbad._results.baseline import Baseline, Setup, stored_file
+from pytest_tsbad._results.file import dump_results
+from pytest_tsbad._results.gate import Gate, Tolerance
+from pytest_tsbad._results.model import Evaluation, Plan, Results
+from pytest_tsbad._trace import BINS, Band, Trace
 from pytest_tsbad.protocol import FROZEN, FileResult
-from pytest_tsbad.results.baseline import Baseline, Setup, stored_file
-from pytest_tsbad.results.file import dump_results
-from pytest_tsbad.results.gate import Gate, Tolerance
-from pytest_tsbad.results.model import Evaluation, Plan, Results
-from pytest_tsbad.trace import BINS, Band, Trace
 
 COMMANDS = [
     "report a.json --html page.html --markdown summary.md",

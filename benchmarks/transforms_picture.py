@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from pytest_tsbad import transforms as t
-from pytest_tsbad.series import Data, Series
-from pytest_tsbad.transforms.anomalies import NORMALISATIONS
+from pytest_tsbad._series import Data, Series
+from pytest_tsbad.transforms._anomalies import NORMALISATIONS
 
 ONE = {"share": 0.25, "period": 60}  # one anomaly
 PANELS = [

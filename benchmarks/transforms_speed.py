@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 from pytest_tsbad import transforms
-from pytest_tsbad.series import Data, Series
-from pytest_tsbad.transforms.anomalies import NORMALISATIONS
+from pytest_tsbad._series import Data, Series
+from pytest_tsbad.transforms._anomalies import NORMALISATIONS
 
 TRANSFORMS = [
     transforms.white_noise,

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_tsbad.series import Floats
+from pytest_tsbad._series import Floats
 
 def standardize(values: Floats, by: Floats, result: Floats) -> bool: ...
 def moving_average(scores: Floats, alpha: float, result: Floats) -> None: ...

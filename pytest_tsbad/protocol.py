@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Literal, get_args
 import numpy as np
 
 from pytest_tsbad import detectors, metrics
-from pytest_tsbad.errors import TsbadError, require_choice, require_count, require_number
-from pytest_tsbad.preprocessing import smoothed, standardized
-from pytest_tsbad.seeds import series_generator
-from pytest_tsbad.series import Series
+from pytest_tsbad._errors import TsbadError, require_choice, require_count, require_number
+from pytest_tsbad._preprocessing import smoothed, standardized
+from pytest_tsbad._seeds import series_generator
+from pytest_tsbad._series import Series
 from rcf_core import shingle
 
 if TYPE_CHECKING:
-    from pytest_tsbad.series import Floats, Labels
+    from pytest_tsbad._series import Floats, Labels
 
 Average = Literal["weighted", "mean"]
 FitOn = Literal["train", "all", "stream"]

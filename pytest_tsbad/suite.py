@@ -12,8 +12,8 @@ import pytest
 from pytest_tsbad.detectors import rcf
 
 if TYPE_CHECKING:
+    from pytest_tsbad._series import Series
     from pytest_tsbad.plugin.evaluator import Evaluator
-    from pytest_tsbad.series import Series
 
 __all__ = [
     "test_aggregate_auc_above_floor",

@@ -3,10 +3,10 @@
 Every pytest run imports this package, so NumPy and pandas wait until a series is loaded.
 """
 
-from pytest_tsbad.corpus.kinds import KINDS, Kind
-from pytest_tsbad.corpus.listing import Corpus, csv_corpus, demo_corpus, guess_kind, open_corpus
-from pytest_tsbad.corpus.official import official_files
-from pytest_tsbad.corpus.write import write_corpus
+from pytest_tsbad.corpus._kinds import KINDS, Kind
+from pytest_tsbad.corpus._listing import Corpus, csv_corpus, demo_corpus, guess_kind, open_corpus
+from pytest_tsbad.corpus._official import official_files
+from pytest_tsbad.corpus._write import write_corpus
 
 __all__ = [
     "KINDS",

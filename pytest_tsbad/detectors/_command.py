@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pytest_tsbad._errors import TsbadError, require_number
 from pytest_tsbad.detectors._job import Job, Recipe, check_scores
-from pytest_tsbad.errors import TsbadError, require_number
 
 if TYPE_CHECKING:
-    from pytest_tsbad.series import Floats
+    from pytest_tsbad._series import Floats
 
 CELLS_PER_WRITE = 2**17
 STDERR_BYTES_SHOWN = 4000
@@ -89,7 +89,7 @@ def _write_rows(path: Path, rows: Floats) -> None:
 
 
 def _read_scores(path: Path) -> Floats:
-    from pytest_tsbad.corpus.table import read_numbers  # late, since it imports pandas
+    from pytest_tsbad.corpus._table import read_numbers  # late, since it imports pandas
 
     if not path.is_file():
         raise TsbadError("wrote no scores. They go in the file named by its last argument")

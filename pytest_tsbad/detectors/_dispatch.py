@@ -10,12 +10,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.detectors._forest import Forest
 from pytest_tsbad.detectors._job import Job, Recipe, check_scores
-from pytest_tsbad.errors import TsbadError
 
 if TYPE_CHECKING:
-    from pytest_tsbad.series import Floats
+    from pytest_tsbad._series import Floats
 
 
 def run(detector: object, job: Job) -> Floats:

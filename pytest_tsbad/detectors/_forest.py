@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from pytest_tsbad._errors import TsbadError, require_choice
 from pytest_tsbad.detectors._job import Job, Recipe
-from pytest_tsbad.errors import TsbadError, require_choice
 from rcf_core import RandomCutForest
 
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from pytest_tsbad.errors import TsbadError
-from pytest_tsbad.seeds import DEFAULT_SEED
+from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._seeds import DEFAULT_SEED
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from pytest_tsbad.series import Floats
+    from pytest_tsbad._series import Floats
 
 
 @dataclass(frozen=True, eq=False)

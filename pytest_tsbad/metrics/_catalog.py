@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from pytest_tsbad.errors import TsbadError, require_choice
+from pytest_tsbad._errors import TsbadError, require_choice
 from pytest_tsbad.metrics import _checks, _events, _points, _ranges, _vus
 from pytest_tsbad.metrics._scored import Scored
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pytest_tsbad.errors import TsbadError, require_count, require_number
+from pytest_tsbad._errors import TsbadError, require_count, require_number
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
-    from pytest_tsbad.series import Floats
+    from pytest_tsbad._series import Floats
 
 
 def numbers(values: ArrayLike, name: str) -> NDArray[Any]:

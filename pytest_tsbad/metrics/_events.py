@@ -12,8 +12,8 @@ from pytest_tsbad.metrics._scored import count_above, f_score
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from pytest_tsbad._series import Floats
     from pytest_tsbad.metrics._scored import Ints, Scored
-    from pytest_tsbad.series import Floats
 
 PA_K_PERCENTS = range(0, 101, 10)
 

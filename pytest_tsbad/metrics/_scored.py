@@ -12,7 +12,7 @@ from pytest_tsbad.metrics import _checks, _steps
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
-    from pytest_tsbad.series import Floats
+    from pytest_tsbad._series import Floats
 
     Ints = NDArray[np.intp]
 

@@ -1,5 +1,5 @@
+from pytest_tsbad._series import Floats
 from pytest_tsbad.metrics._scored import Ints
-from pytest_tsbad.series import Floats
 
 def volumes(
     scores: Floats,

@@ -9,8 +9,8 @@ import numpy as np
 from pytest_tsbad.metrics import _checks, _surface
 
 if TYPE_CHECKING:
+    from pytest_tsbad._series import Floats
     from pytest_tsbad.metrics._scored import Scored
-    from pytest_tsbad.series import Floats
 
 THRESHOLDS = 250
 # Time grows with the square of the window. The leaderboard's windows end at 303.

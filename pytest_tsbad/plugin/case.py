@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._preprocessing import fingerprint
+from pytest_tsbad._results.model import Plan
+from pytest_tsbad._series import Series
 from pytest_tsbad.plugin.markers import Spec
 from pytest_tsbad.plugin.messages import Recording
 from pytest_tsbad.plugin.options import Settings
-from pytest_tsbad.preprocessing import fingerprint
-from pytest_tsbad.results.model import Plan
-from pytest_tsbad.series import Series
 
 
 @dataclass(eq=False)

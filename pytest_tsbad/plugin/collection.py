@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.corpus import Corpus
-from pytest_tsbad.errors import TsbadError
 from pytest_tsbad.plugin.fixtures import Supply
 from pytest_tsbad.plugin.options import Settings
 

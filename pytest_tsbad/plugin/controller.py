@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.plugin.options import Settings
 from pytest_tsbad.plugin.worker import ANNOUNCEMENT
 

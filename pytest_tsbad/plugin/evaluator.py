@@ -5,12 +5,12 @@ import warnings
 import numpy as np
 import pytest
 
+from pytest_tsbad._report.outputs import file_name, writing
+from pytest_tsbad._series import Series
+from pytest_tsbad._trace import trace
 from pytest_tsbad.plugin.case import Case
 from pytest_tsbad.plugin.messages import Recording
 from pytest_tsbad.protocol import Scores, accept, detect, measure
-from pytest_tsbad.report.outputs import file_name, writing
-from pytest_tsbad.series import Series
-from pytest_tsbad.trace import trace
 
 
 class ConstantScoresWarning(UserWarning):

@@ -15,9 +15,9 @@ from pytest_tsbad.corpus import KINDS, Corpus, Kind, csv_corpus
 from pytest_tsbad.plugin.options import SETTINGS, Settings, Source
 
 if TYPE_CHECKING:
+    from pytest_tsbad._series import Series
     from pytest_tsbad.plugin.case import Case
     from pytest_tsbad.plugin.evaluator import Evaluator
-    from pytest_tsbad.series import Series
 
 CASE: pytest.StashKey[Case] = pytest.StashKey()
 

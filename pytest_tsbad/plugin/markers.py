@@ -8,12 +8,12 @@ from typing import Any
 
 import pytest
 
-from pytest_tsbad.errors import TsbadError, require_choice
+from pytest_tsbad._errors import TsbadError, require_choice
+from pytest_tsbad._results.floor import Floor
+from pytest_tsbad._results.gate import Tolerance
+from pytest_tsbad._selection import Selection, dataset_names
+from pytest_tsbad._series import Series, train_rows
 from pytest_tsbad.protocol import Protocol, metric_names, named_protocol
-from pytest_tsbad.results.floor import Floor
-from pytest_tsbad.results.gate import Tolerance
-from pytest_tsbad.selection import Selection, dataset_names
-from pytest_tsbad.series import Series, train_rows
 
 PROTOCOL_STEPS = ("split", "max_eval", "fit_on", "metrics")
 ARGUMENTS = ("protocol", *PROTOCOL_STEPS, "dataset", "max_dim", "train", "transform")

@@ -5,10 +5,10 @@ from typing import TypeVar
 
 import msgspec
 
+from pytest_tsbad._results.model import Plan
+from pytest_tsbad._results.storage import builtins
+from pytest_tsbad._trace import Trace
 from pytest_tsbad.protocol import FileResult
-from pytest_tsbad.results.model import Plan
-from pytest_tsbad.results.storage import builtins
-from pytest_tsbad.trace import Trace
 
 T = TypeVar("T")
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._report import OUTPUTS
+from pytest_tsbad._seeds import DEFAULT_SEED, parse_seed
 from pytest_tsbad.corpus import KINDS, Corpus, Kind, demo_corpus, open_corpus
-from pytest_tsbad.errors import TsbadError
-from pytest_tsbad.report import OUTPUTS
-from pytest_tsbad.seeds import DEFAULT_SEED, parse_seed
 
 CONFIG_FILES = ("pytest.toml", "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py")
 

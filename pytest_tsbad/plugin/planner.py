@@ -8,8 +8,16 @@ from pathlib import Path
 import pytest
 from _pytest.skipping import evaluate_skip_marks
 
+from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._report.outputs import file_name
+from pytest_tsbad._results.baseline import Setup, load_baseline
+from pytest_tsbad._results.gate import Gate
+from pytest_tsbad._results.model import Plan
+from pytest_tsbad._results.shards import shard_of
+from pytest_tsbad._seeds import SEEDS
+from pytest_tsbad._selection import coverage, require_datasets
+from pytest_tsbad._series import Series
 from pytest_tsbad.corpus import Corpus
-from pytest_tsbad.errors import TsbadError
 from pytest_tsbad.plugin.case import Case, CorpusTest
 from pytest_tsbad.plugin.collection import AGGREGATE, Use
 from pytest_tsbad.plugin.fixtures import CASE
@@ -18,14 +26,6 @@ from pytest_tsbad.plugin.messages import Aggregate, Announcement, Schedule
 from pytest_tsbad.plugin.options import Settings
 from pytest_tsbad.plugin.ordering import balance
 from pytest_tsbad.plugin.usage import Chosen
-from pytest_tsbad.report.outputs import file_name
-from pytest_tsbad.results.baseline import Setup, load_baseline
-from pytest_tsbad.results.gate import Gate
-from pytest_tsbad.results.model import Plan
-from pytest_tsbad.results.shards import shard_of
-from pytest_tsbad.seeds import SEEDS
-from pytest_tsbad.selection import coverage, require_datasets
-from pytest_tsbad.series import Series
 
 
 class Planner:

@@ -6,17 +6,17 @@ from typing import Any
 
 import pytest
 
-from pytest_tsbad.errors import TsbadError, some
+from pytest_tsbad._errors import TsbadError, some
+from pytest_tsbad._report.outputs import claimed, write_outputs, write_text
+from pytest_tsbad._report.tables import caption
+from pytest_tsbad._report.terminal import summary
+from pytest_tsbad._results.baseline import dump_baseline
+from pytest_tsbad._results.model import Evaluation, Results
+from pytest_tsbad._results.saving import new_baseline
+from pytest_tsbad._results.verdict import Status, judge
 from pytest_tsbad.plugin.messages import Aggregate, Announcement
 from pytest_tsbad.plugin.options import Settings
 from pytest_tsbad.plugin.tally import Tally
-from pytest_tsbad.report.outputs import claimed, write_outputs, write_text
-from pytest_tsbad.report.tables import caption
-from pytest_tsbad.report.terminal import summary
-from pytest_tsbad.results.baseline import dump_baseline
-from pytest_tsbad.results.model import Evaluation, Results
-from pytest_tsbad.results.saving import new_baseline
-from pytest_tsbad.results.verdict import Status, judge
 
 LAST_FAILED = "cache/lastfailed"
 # Stands in the reports for the writing of the results files, if that fails.

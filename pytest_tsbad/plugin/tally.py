@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_tsbad._results.model import Evaluation
 from pytest_tsbad.plugin.messages import Recording, Schedule, decode
 from pytest_tsbad.plugin.worker import RECORDING
 from pytest_tsbad.protocol import FileResult
-from pytest_tsbad.results.model import Evaluation
 
 
 class Tally:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._seeds import globally_seeded
 from pytest_tsbad.plugin.fixtures import CASE
-from pytest_tsbad.seeds import globally_seeded
 
 if TYPE_CHECKING:
     from pytest_tsbad.plugin.case import Case
@@ -81,8 +81,8 @@ def _seeded_and_plain(seed: int) -> Iterator[None]:
 
 def _check(item: pytest.Item, case: Case) -> None:
     """Fail a file that got worse in its own item, so that it can be run again alone."""
+    from pytest_tsbad._results.verdict import judge_file
     from pytest_tsbad.plugin.markers import own_marks
-    from pytest_tsbad.results.verdict import judge_file
 
     test = case.test
     if own_marks(item) != test.spec.marks:

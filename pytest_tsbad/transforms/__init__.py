@@ -3,7 +3,7 @@
 A transform is a pure function from a series to a series. See docs/robustness.md.
 """
 
-from pytest_tsbad.transforms.anomalies import (
+from pytest_tsbad.transforms._anomalies import (
     flatten,
     partly_flat,
     partly_noisy,
@@ -14,10 +14,10 @@ from pytest_tsbad.transforms.anomalies import (
     scale,
     shift,
 )
-from pytest_tsbad.transforms.artificial import artificial_series
-from pytest_tsbad.transforms.distortions import random_walk, smooth, smooth_halves, white_noise
-from pytest_tsbad.transforms.hardness import Difficulty, difficulty
-from pytest_tsbad.transforms.ucr import ClassificationSet, read_ucr
+from pytest_tsbad.transforms._artificial import artificial_series
+from pytest_tsbad.transforms._distortions import random_walk, smooth, smooth_halves, white_noise
+from pytest_tsbad.transforms._hardness import Difficulty, difficulty
+from pytest_tsbad.transforms._ucr import ClassificationSet, read_ucr
 
 __all__ = [
     "ClassificationSet",

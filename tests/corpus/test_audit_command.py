@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pytest_tsbad.cli import main
-from pytest_tsbad.corpus import KINDS, audit, open_corpus
+from pytest_tsbad._cli import main
+from pytest_tsbad.corpus import KINDS, open_corpus
+from pytest_tsbad.corpus import _audit as audit
 
 ROWS = 1000
 

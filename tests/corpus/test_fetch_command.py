@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from pytest_tsbad.cli import main
-from pytest_tsbad.corpus import fetch
+from pytest_tsbad._cli import main
+from pytest_tsbad.corpus import _fetch as fetch
 
 NAME = "900_Plant_id_1_Sensor_tr_2_1st_3.csv"
 TEXT = "a,Label\n1,0\n3,0\n5,0\n7,1\n"

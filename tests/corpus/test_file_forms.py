@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pytest_tsbad.corpus import KINDS, csv_corpus, open_corpus, table
-from pytest_tsbad.corpus.table import read_numbers
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad._errors import TsbadError
+from pytest_tsbad.corpus import KINDS, csv_corpus, open_corpus
+from pytest_tsbad.corpus import _table as table
+from pytest_tsbad.corpus._table import read_numbers
 
 ROWS = 60
 NAME = "001_Plant_id_1_Sensor_tr_12_1st_30"

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pytest_tsbad.corpus import KINDS, files, guess_kind, official_files, open_corpus
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad._errors import TsbadError
+from pytest_tsbad.corpus import KINDS, guess_kind, official_files, open_corpus
+from pytest_tsbad.corpus import _files as files
 
 M, U, NAB, UAD = KINDS.values()
 M_NAME = "002_MSL_id_1_Sensor_tr_500_1st_900"

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.corpus import csv_corpus
-from pytest_tsbad.errors import TsbadError
 
 ROWS = 100
 CPU = (np.arange(ROWS) * 37 % 11).astype(float)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pytest_tsbad.corpus import csv_corpus
-from pytest_tsbad.corpus.table import read_numbers
+from pytest_tsbad.corpus._table import read_numbers
 
 NUMBERS = np.random.default_rng(0).random(200) * np.logspace(-30, 0, 200)
 LINES = [np.format_float_positional(number) for number in NUMBERS]

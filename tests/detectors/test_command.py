@@ -4,8 +4,8 @@ import time
 import numpy as np
 import pytest
 
+from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.detectors import Job, command, run
-from pytest_tsbad.errors import TsbadError
 
 ROWS = np.zeros((2, 1))
 

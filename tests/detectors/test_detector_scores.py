@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.detectors import Job, check_scores, rcf, run
-from pytest_tsbad.errors import TsbadError
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
 
 from pytest_tsbad import corpus, protocol
+from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.detectors import Job, multiscale_rcf, run
 from pytest_tsbad.detectors._windows import nearest, windows_of
-from pytest_tsbad.errors import TsbadError
 from pytest_tsbad.metrics import auc_pr, find_window, vus_pr
 
 TRAIN = 500

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.detectors import Job, rcf, run, windowed
-from pytest_tsbad.errors import TsbadError
 from rcf_core import RandomCutForest, shingle
 
 ROWS = np.arange(8.0).reshape(-1, 1)

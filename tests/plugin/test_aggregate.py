@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_tsbad.cli import main
+from pytest_tsbad._cli import main
 
 
 def test_the_summary_has_datasets_both_averages_and_chance(repo):

@@ -7,8 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from pytest_tsbad.cli import main
-from pytest_tsbad.results.shards import shard_of
+from pytest_tsbad._cli import main
+from pytest_tsbad._results.shards import shard_of
 
 JUDGED = """
 @pytest.mark.tsb_ad_baseline(seeds=2)
@@ -145,7 +145,7 @@ def test_evaluate_names_a_bad_score_file_and_writes_no_entry(repo, scored, capsy
 
 def test_help_imports_nothing_heavy():
     code = (
-        "import sys; from pytest_tsbad.cli import main\n"
+        "import sys; from pytest_tsbad._cli import main\n"
         "try: main(['--help'])\n"
         "finally: assert not {'numpy', 'pandas', 'pytest'} & set(sys.modules)"
     )

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from pytest_tsbad._results.baseline import Baseline, Setup, stored_file
+from pytest_tsbad._results.floor import Floor
+from pytest_tsbad._results.gate import Gate, Tolerance
+from pytest_tsbad._results.model import Evaluation, Plan, Results
+from pytest_tsbad._series import Data, Series
+from pytest_tsbad._trace import trace
 from pytest_tsbad.protocol import FROZEN, FileResult, Scores, measure
-from pytest_tsbad.results.baseline import Baseline, Setup, stored_file
-from pytest_tsbad.results.floor import Floor
-from pytest_tsbad.results.gate import Gate, Tolerance
-from pytest_tsbad.results.model import Evaluation, Plan, Results
-from pytest_tsbad.series import Data, Series
-from pytest_tsbad.trace import trace
 
 
 @pytest.fixture

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from pytest_tsbad.cli import main
-from pytest_tsbad.errors import TsbadError
+from pytest_tsbad._cli import main
+from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._results.comparison import line_up
+from pytest_tsbad._results.file import dump_results
+from pytest_tsbad._results.model import Results
+from pytest_tsbad._results.published import load_published
+from pytest_tsbad._results.significance import Ranking, paired, ranking
 from pytest_tsbad.protocol import FROZEN, LEADERBOARD
-from pytest_tsbad.results.comparison import line_up
-from pytest_tsbad.results.file import dump_results
-from pytest_tsbad.results.model import Results
-from pytest_tsbad.results.published import load_published
-from pytest_tsbad.results.significance import Ranking, paired, ranking
 
 LOW = np.linspace(0.4, 0.6, 12)
 HIGH = LOW + np.linspace(0.05, 0.15, 12)

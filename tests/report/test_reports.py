@@ -10,12 +10,12 @@ import pytest
 from markdown_it import MarkdownIt
 from matplotlib.image import imread
 
-from pytest_tsbad.cli import main
-from pytest_tsbad.report import html, markdown
-from pytest_tsbad.report.blocks import Heading
-from pytest_tsbad.report.tables import Table
-from pytest_tsbad.results.file import dump_results
-from pytest_tsbad.results.model import Results
+from pytest_tsbad._cli import main
+from pytest_tsbad._report import html, markdown
+from pytest_tsbad._report.blocks import Heading
+from pytest_tsbad._report.tables import Table
+from pytest_tsbad._results.file import dump_results
+from pytest_tsbad._results.model import Results
 
 NAMES = [
     "<script>document.title=1</script>",

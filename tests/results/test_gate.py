@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_tsbad._results.baseline import Baseline, Setup, stored_file
+from pytest_tsbad._results.gate import Gate, Tolerance
+from pytest_tsbad._results.model import Evaluation, Plan
+from pytest_tsbad._results.verdict import judge
 from pytest_tsbad.protocol import FROZEN, FileResult
-from pytest_tsbad.results.baseline import Baseline, Setup, stored_file
-from pytest_tsbad.results.gate import Gate, Tolerance
-from pytest_tsbad.results.model import Evaluation, Plan
-from pytest_tsbad.results.verdict import judge
 
 
 def verdict_of(saved, now, metric="auc_roc", **settings):

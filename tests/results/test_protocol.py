@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from pytest_tsbad.errors import TsbadError
-from pytest_tsbad.preprocessing import fingerprint, smoothed, standardized
+from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._preprocessing import fingerprint, smoothed, standardized
+from pytest_tsbad._series import Data, Series
+from pytest_tsbad._trace import trace
 from pytest_tsbad.protocol import FROZEN, LEADERBOARD, accept, detect, measure
-from pytest_tsbad.series import Data, Series
-from pytest_tsbad.trace import trace
 
 
 def make_series(values=None, train_end=300):

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from pytest_tsbad.errors import TsbadError
-from pytest_tsbad.report import html, markdown
-from pytest_tsbad.results.baseline import dump_baseline, load_baseline
-from pytest_tsbad.results.file import dump_results, load_results
-from pytest_tsbad.results.verdict import overall
+from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._report import html, markdown
+from pytest_tsbad._results.baseline import dump_baseline, load_baseline
+from pytest_tsbad._results.file import dump_results, load_results
+from pytest_tsbad._results.verdict import overall
 
 STORED = Path(__file__).with_name("format1")
 KINDS = {"baseline": (load_baseline, dump_baseline), "results": (load_results, dump_results)}

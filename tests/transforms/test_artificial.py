@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.corpus import guess_kind, open_corpus, write_corpus
-from pytest_tsbad.errors import TsbadError
-from pytest_tsbad.transforms import ClassificationSet, artificial_series, read_ucr, ucr
+from pytest_tsbad.transforms import ClassificationSet, artificial_series, read_ucr
+from pytest_tsbad.transforms import _ucr as ucr
 
 
 def twins(order=(1, 1, 4, 4), each=30):

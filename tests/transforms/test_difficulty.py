@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import signal, stats
 
-from pytest_tsbad.series import Data, Series
+from pytest_tsbad._series import Data, Series
 from pytest_tsbad.transforms import Difficulty, difficulty
-from pytest_tsbad.transforms.shapes import centroid, distances
+from pytest_tsbad.transforms._shapes import centroid, distances
 
 PHASE = np.linspace(0, 2 * np.pi, 50, endpoint=False)
 WAVES = np.sin(np.arange(1, 8)[:, None] * PHASE)

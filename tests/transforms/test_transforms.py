@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 from pytest_tsbad import transforms as t
-from pytest_tsbad.errors import TsbadError
-from pytest_tsbad.series import Data, Series
-from pytest_tsbad.transforms.anomalies import NORMALISATIONS
+from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._series import Data, Series
+from pytest_tsbad.transforms._anomalies import NORMALISATIONS
 
 DISTORTIONS = [t.white_noise, t.random_walk, t.smooth, t.smooth_halves]
 STRETCHES = [t.flatten, t.reverse, t.scale, t.shift, t.partly_flat, t.partly_noisy, t.renormalise]
@@ -72,7 +72,7 @@ def test_another_seed_or_name_gives_another_series(transform):
 
 def test_random_numbers_are_the_same_in_another_process_and_scipy_is_not_imported():
     code = (
-        "import sys; from pytest_tsbad.transforms.common import generator;"
+        "import sys; from pytest_tsbad.transforms._common import generator;"
         "print(generator(3, 'wave').random(), 'scipy' in sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)

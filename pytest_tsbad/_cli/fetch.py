@@ -1,0 +1,48 @@
+"""Download a public corpus."""
+
+import argparse
+import re
+import shlex
+
+from pytest_tsbad._cli.outputs import user_path
+from pytest_tsbad._errors import TsbadError
+from pytest_tsbad.corpus import KINDS, open_corpus
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", type=str.lower, choices=KINDS)
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        type=user_path,
+        default="data",
+        metavar="DIR",
+        help="where to put the corpus's folder (default: data)",
+    )
+    parser.add_argument("--url", help="a mirror of the zip, in place of the official address")
+    parser.add_argument(
+        "--sha256", type=_checksum, help="the zip's checksum, in place of the published one"
+    )
+
+
+def _checksum(text: str) -> str:
+    if not re.fullmatch("[0-9a-f]{64}", text.lower()):
+        raise argparse.ArgumentTypeError("a SHA-256 checksum is 64 hexadecimal digits")
+    return text.lower()
+
+
+def run(args: argparse.Namespace) -> int:
+    from pytest_tsbad.corpus._fetch import fetch_corpus
+
+    kind, folder = KINDS[args.corpus], args.folder
+    target = folder if folder.name.lower() == kind.key else folder / kind.title
+    if target.exists() and any(target.iterdir()):
+        print(f"{target} is already there and was left as it is; remove it to download again.")
+    else:
+        fetch_corpus(kind, target, url=args.url, sha256=args.sha256)
+    try:
+        print(f"{kind.title} in {target}: {open_corpus(kind, target).coverage}. Run:")
+    except TsbadError as error:
+        raise TsbadError(f"{error}; remove that folder, or fetch into another") from error
+    print(f"pytest {shlex.quote(f'{kind.option}={target}')} -m slow -n auto")
+    return 0

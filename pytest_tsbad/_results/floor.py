@@ -1,0 +1,106 @@
+"""A fixed bound on an aggregate."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from pytest_tsbad._errors import TsbadError, require_choice, require_count, require_number
+from pytest_tsbad._results.average import averages, shortfall, weight
+from pytest_tsbad.metrics import METRICS
+from pytest_tsbad.protocol import Average, FileResult, metric_names
+
+
+def require_honest(metric: str) -> None:
+    if metric == "pa_f1":
+        raise TsbadError(
+            "pa_f1 cannot be gated on: random scores reach a high value. "
+            "Use vus_pr, auc_pr or pa_k_auc"
+        )
+
+
+@dataclass(frozen=True)
+class Floor:
+    """The aggregate must be better than `value`: above it, or below where lower is better."""
+
+    metric: str
+    value: float
+    average: Average
+    datasets: tuple[str, ...] = ()  # none: every file
+    min_files: int = 1
+
+    def __post_init__(self) -> None:
+        metric_names(self.metric)
+        require_honest(self.metric)
+        require_number(self.metric, self.value, 0)
+        require_choice("average", self.average, get_args(Average))
+        require_count("min_files", self.min_files)
+
+    @property
+    def subject(self) -> str:
+        kind = "weighted" if self.average == "weighted" else "mean"
+        return f"{kind} {self.metric}" + (f" on {', '.join(self.datasets)}" * bool(self.datasets))
+
+
+@dataclass(frozen=True)
+class FloorCheck:
+    floor: Floor
+    value: float | None  # None if too few files count
+    chance: float | None
+    passed: bool
+    message: str
+
+    @property
+    def warning(self) -> str | None:
+        """Says so if random scores would pass too."""
+        floor = self.floor
+        if self.chance is None or shortfall(floor.metric, self.chance, floor.value) >= 0:
+            return None
+        return (
+            f"the floor of {floor.value:g} for {floor.subject} is below chance: "
+            f"random scores get {self.chance:.4f} and would pass it"
+        )
+
+
+def check_floor(floor: Floor, by_dataset: Mapping[str, Mapping[str, FileResult]]) -> FloorCheck:
+    groups = {
+        dataset: {name: file for name, file in files.items() if not file.left_out}
+        for dataset, files in by_dataset.items()
+        if not floor.datasets or dataset in floor.datasets
+    }
+    counted = {name: file for files in groups.values() for name, file in files.items()}
+    if len(counted) < floor.min_files:
+        message = (
+            f"{floor.subject} needs at least {floor.min_files} file(s) with enough "
+            f"positives and negatives, and has {len(counted)}"
+        )
+        return FloorCheck(floor, None, None, False, message)
+
+    value = averages(counted.values(), floor.average)[floor.metric]
+    chance = averages(counted.values(), floor.average, chance=True)[floor.metric]
+    passed = shortfall(floor.metric, value, floor.value) < 0
+    side = "below the ceiling" if METRICS[floor.metric].lower_is_better else "above the floor"
+    message = f"{floor.subject} is {value:.4f}, {'' if passed else 'not '}{side} of {floor.value:g}"
+    if not passed:
+        parts = {dataset: list(files.values()) for dataset, files in groups.items() if files}
+        if len(parts) == 1:
+            parts = {name: [file] for name, file in counted.items()}
+        message += _culprits(floor, parts)
+    return FloorCheck(floor, value, chance, passed, message)
+
+
+def _culprits(floor: Floor, parts: Mapping[str, Sequence[FileResult]]) -> str:
+    """The parts that miss the floor, those that cost the aggregate most first."""
+    weights = {
+        name: sum(weight(file.positives, floor.average) for file in files)
+        for name, files in parts.items()
+    }
+    values = {name: averages(files, floor.average)[floor.metric] for name, files in parts.items()}
+    pulls = {
+        name: shortfall(floor.metric, values[name], floor.value) * weights[name] for name in parts
+    }
+    worst = sorted((name for name in parts if pulls[name] >= 0), key=lambda name: -pulls[name])
+    total = sum(weights.values())
+    return "; pulled down by:" + "".join(
+        f"\n  {name}: {values[name]:.4f}, with {weights[name] / total:.0%} of the weight"
+        for name in worst[:5]
+    )

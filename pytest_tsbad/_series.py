@@ -1,0 +1,110 @@
+"""A labelled time series. Every corpus, transform and protocol speaks this one type."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Integral, Real
+from typing import TYPE_CHECKING
+
+from pytest_tsbad._errors import TsbadError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Floats = NDArray[np.float64]
+    Labels = NDArray[np.int8]
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """What a series holds once it is loaded. Takes the arrays over, and makes them read-only."""
+
+    columns: tuple[str, ...]
+    values: Floats  # rows x dims, finite, in either memory order
+    labels: Labels  # 1 marks an anomalous row, 0 a normal one
+    train_end: int
+
+    def __post_init__(self) -> None:
+        self.values.flags.writeable = False
+        self.labels.flags.writeable = False
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A series that loads when first used. `dataclasses.replace(series)` is an unloaded copy."""
+
+    name: str
+    dataset: str
+    load: Callable[[], Data] = field(repr=False)
+    size: int = field(default=0, repr=False)  # bytes in its file, to balance the work
+    split: str | None = field(default=None, repr=False)  # the official list: "eval" or "tuning"
+    # Tells the number of columns without a full load, for `max_dim=`.
+    count_dims: Callable[[], int] | None = field(default=None, repr=False)
+
+    @cached_property
+    def data(self) -> Data:
+        return self.load()
+
+    @property
+    def dims(self) -> int:
+        return self.count_dims() if self.count_dims else len(self.columns)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.data.columns
+
+    @property
+    def values(self) -> Floats:
+        return self.data.values
+
+    @property
+    def labels(self) -> Labels:
+        return self.data.labels
+
+    @property
+    def train_end(self) -> int:
+        return self.data.train_end
+
+    @property
+    def train(self) -> Floats:
+        return self.values[: self.train_end]
+
+    @property
+    def test(self) -> Floats:
+        return self.values[self.train_end :]
+
+    @property
+    def test_labels(self) -> Labels:
+        return self.labels[self.train_end :]
+
+    def with_data(self, data: Data) -> Series:
+        """The same name and dataset, holding other data."""
+        return replace(self, load=lambda: data, count_dims=None)
+
+    def with_train(self, train: float) -> Series:
+        """The same series with another train split: a number of rows, or a fraction of them."""
+
+        def load() -> Data:
+            return replace(self.data, train_end=train_rows(train, len(self.labels), self.name))
+
+        return replace(self, load=load)
+
+
+def train_rows(train: object, rows: int, name: str) -> int:
+    """The end of the train split, from a number of rows or a fraction. Both sides get a row."""
+    if isinstance(train, Integral) and not isinstance(train, bool):
+        end = int(train)
+    elif isinstance(train, Real) and 0 < float(train) < 1:
+        end = int(round(float(train) * rows, 6))  # 0.29 * 100 is 28.999999999999996
+    else:
+        raise TsbadError(f"train={train!r} is neither a number of rows nor a fraction below 1")
+    if not 0 < end < rows:
+        side = "train on" if end <= 0 else "test"
+        raise TsbadError(
+            f"{name}: the train split ends at row {end}, but the series has {rows} rows, "
+            f"which leaves none to {side}"
+        )
+    return end
