@@ -16,16 +16,20 @@ if TYPE_CHECKING:
 # The leaderboard's rule for the window.
 ROWS_READ = 20_000
 PEAK_LAGS = range(4, 400)
-WINDOWS = range(6, 304)
+# The lags that each rule accepts. TSB-AD corrected them after its release 1.5, in commit cd66bc1.
+WINDOW_RULES = {"current": range(4, 301), "1.5": range(6, 304)}
 FALLBACK_WINDOW = 125
 
 
-def find_window(values: ArrayLike) -> int:
+def find_window(values: ArrayLike, rule: str = "current") -> int:
     """The leaderboard's VUS window for raw `values`, which are 1-D or rows x dims.
 
     It is the lag of the highest autocorrelation peak in the first column's first 20,000 rows,
-    or 125 where that is not from 6 to 303.
+    or 125 where that is not from 4 to 300. With `rule="1.5"` the lag has to be from 6 to 303, as
+    in TSB-AD 1.5 and the tables of its paper.
     """
+    if rule not in tuple(WINDOW_RULES):
+        raise TsbadError(f"unknown window rule {rule!r}: give the text 'current' or '1.5'")
     array = _checks.numbers(values, "values")
     if array.ndim not in {1, 2}:
         raise TsbadError(f"values must be 1-D or rows x dims, got shape {array.shape}")
@@ -41,7 +45,7 @@ def find_window(values: ArrayLike) -> int:
     if len(peaks) == 0:
         return FALLBACK_WINDOW
     highest = int(peaks[covariance[peaks].argmax()])
-    return highest if highest in WINDOWS else FALLBACK_WINDOW
+    return highest if highest in WINDOW_RULES[rule] else FALLBACK_WINDOW
 
 
 def threshold_for(train_scores: ArrayLike, false_alarm_rate: float) -> float:

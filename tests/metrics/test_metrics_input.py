@@ -74,6 +74,7 @@ def test_bad_options(function, options, message):
         (metrics.find_window, ([1, np.nan],), "finite"),
         (metrics.find_window, (np.ones((2, 2, 2)),), "rows x dims"),
         (metrics.find_window, (np.ones((5, 0)),), "empty"),
+        (metrics.find_window, (SCORES, 1.5), "rule.*'current'.*'1.5'"),
         (metrics.threshold_for, ([], 1), "train scores are empty"),
         (metrics.threshold_for, ([1, np.nan], 1), "finite"),
         (metrics.threshold_for, (SCORES, -1), "between 0 and 1000"),

@@ -152,7 +152,7 @@ def test_a_real_file_with_real_scores(real_data, official_window):
 
     [(values, labels)] = read_real(real_data, "016_MSL")
     scores = -IsolationForest(n_estimators=20, random_state=0).fit(values).score_samples(values)
-    window = metrics.find_window(values)
+    window = metrics.find_window(values, rule="1.5")
     assert window == official_window(values[:, 0])
     assert_nine_equal(labels, scores, window)
 
@@ -161,7 +161,7 @@ def test_a_real_file_with_real_scores(real_data, official_window):
 def test_windows_of_real_columns(real_data, official_window):
     tables = read_real(real_data, ("001_", "003_", "018_", "057_", "080_", "144_"))
     columns = [column for values, _ in tables for column in values.T]
-    windows = [metrics.find_window(column) for column in columns]
+    windows = [metrics.find_window(column, rule="1.5") for column in columns]
     assert windows == [official_window(column) for column in columns]
     assert len(set(windows)) > 20
 
@@ -171,4 +171,4 @@ def test_windows_of_real_columns(real_data, official_window):
 def test_windows_of_waves(official_window, rows, period):
     noise = np.random.default_rng(rows).normal(0, 0.01, rows)
     wave = np.sin(2 * np.pi * np.arange(rows) / period) + noise
-    assert metrics.find_window(wave) == official_window(wave)
+    assert metrics.find_window(wave, rule="1.5") == official_window(wave)

@@ -226,6 +226,16 @@ def test_find_window_reads_the_first_column():
     assert metrics.find_window(np.full(500, 0.1)) == metrics.find_window([1.0]) == 125
 
 
+@pytest.mark.parametrize(
+    ("period", "current", "released"),
+    [(4, 4, 125), (5, 5, 125), (6, 6, 6), (300, 300, 300), (301, 125, 301), (302, 125, 302)],
+)
+def test_the_two_window_rules_differ_at_both_ends(period, current, released):
+    wave = np.sin(2 * np.pi * np.arange(20_000) / period)
+    assert metrics.find_window(wave) == metrics.find_window(wave, rule="current") == current
+    assert metrics.find_window(wave, rule="1.5") == released
+
+
 def test_importing_needs_only_numpy():
     code = "import sys, pytest_tsbad.metrics; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
