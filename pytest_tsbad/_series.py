@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     Floats = NDArray[np.float64]
     Labels = NDArray[np.int8]
+    Times = NDArray[np.datetime64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +27,13 @@ class Data:
     values: Floats  # rows x dims, finite, in either memory order
     labels: Labels  # 1 marks an anomalous row, 0 a normal one
     train_end: int
+    times: Times | None = None  # datetime64[ns], one for each row; None without a real clock
+    timezone: str | None = None  # the source's zone, if it had one: `times` are then in UTC
 
     def __post_init__(self) -> None:
-        self.values.flags.writeable = False
-        self.labels.flags.writeable = False
+        for array in self.values, self.labels, self.times:
+            if array is not None:
+                array.flags.writeable = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +73,14 @@ class Series:
         return self.data.train_end
 
     @property
+    def times(self) -> Times | None:
+        return self.data.times
+
+    @property
+    def timezone(self) -> str | None:
+        return self.data.timezone
+
+    @property
     def train(self) -> Floats:
         return self.values[: self.train_end]
 
@@ -91,6 +103,11 @@ class Series:
             return replace(self.data, train_end=train_rows(train, len(self.labels), self.name))
 
         return replace(self, load=load)
+
+
+def check_train(train: object) -> None:
+    """Refuse a `train=` that no series could satisfy, before any is loaded."""
+    train_rows(train, 2**62, "train")
 
 
 def train_rows(train: object, rows: int, name: str) -> int:

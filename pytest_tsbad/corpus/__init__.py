@@ -4,7 +4,14 @@ Every pytest run imports this package, so NumPy and pandas wait until a series i
 """
 
 from pytest_tsbad.corpus._kinds import KINDS, Kind
-from pytest_tsbad.corpus._listing import Corpus, csv_corpus, demo_corpus, guess_kind, open_corpus
+from pytest_tsbad.corpus._listing import (
+    Corpus,
+    any_corpus,
+    csv_corpus,
+    demo_corpus,
+    guess_kind,
+    open_corpus,
+)
 from pytest_tsbad.corpus._official import official_files
 from pytest_tsbad.corpus._write import write_corpus
 
@@ -12,6 +19,7 @@ __all__ = [
     "KINDS",
     "Corpus",
     "Kind",
+    "any_corpus",
     "csv_corpus",
     "demo_corpus",
     "guess_kind",

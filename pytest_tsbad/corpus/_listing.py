@@ -9,7 +9,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pytest_tsbad._errors import TsbadError, require_choice, require_count
 from pytest_tsbad.corpus._kinds import KINDS, Kind
@@ -24,6 +24,12 @@ class Corpus:
     title: str
     series: tuple[Series, ...]  # sorted by name
     coverage: str  # as in "71 of 200 official files"
+    kind: Kind | None = None  # None for a team's own data, and for the demo
+
+    @property
+    def lags(self) -> int:
+        """The lag embedding that the corpus's protocol applies."""
+        return self.kind.lags if self.kind else 1
 
 
 def open_corpus(kind: Kind, path: str | os.PathLike[str]) -> Corpus:
@@ -31,7 +37,7 @@ def open_corpus(kind: Kind, path: str | os.PathLike[str]) -> Corpus:
     from pytest_tsbad.corpus._entries import public_series
 
     series = public_series(kind, _absolute(path))
-    return Corpus(kind.title, series, _coverage(kind, series))
+    return Corpus(kind.title, series, _coverage(kind, series), kind)
 
 
 def guess_kind(path: str | os.PathLike[str]) -> Kind:
@@ -56,6 +62,7 @@ def csv_corpus(
     train: float = 0.2,
     missing: Literal["drop", "fill"] | None = None,
     ignore: str | Sequence[str] = (),
+    root: Path = Path(),
 ) -> Corpus:
     """List a team's own CSVs: one file, a folder or a zip. Each folder is a dataset."""
     from pytest_tsbad._series import train_rows
@@ -70,9 +77,27 @@ def csv_corpus(
     if isinstance(train, int):
         require_count("train", train)
     train_rows(train, 2**62, "train")  # refuses at once what no file could satisfy
-    path = _absolute(path)
+    path = _absolute(root / Path(path).expanduser())
     series = own_series(path, roles, train, missing)
     return Corpus(path.name, series, _files(len(series)))
+
+
+def any_corpus(path: str | os.PathLike[str], kind: str | None = None, **options: Any) -> Corpus:
+    """Whatever `path` holds, for `tsbad` and `pytest_tsbad.run`. The word `demo` is the demo.
+
+    `kind` is a key of `KINDS`, or "csv" for a team's own data, which `options` also imply.
+    """
+    from pytest_tsbad.corpus._locate import kinds_in
+
+    if kind in KINDS:
+        if options:
+            raise TsbadError(f"{next(iter(options))} is for a team's own data, not for {kind}")
+        return open_corpus(KINDS[kind], path)
+    if os.fspath(path) == "demo" and not Path(path).exists():
+        return demo_corpus()
+    if kind or options or not kinds_in(_absolute(path)):
+        return csv_corpus(path, **options)
+    return open_corpus(guess_kind(path), path)
 
 
 def demo_corpus() -> Corpus:

@@ -14,7 +14,7 @@ from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.corpus._official import dataset_in, number_in
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Data, Series
+    from pytest_tsbad._series import Data, Floats, Labels, Series
 
 _CELLS_PER_PIECE = 100_000
 
@@ -40,12 +40,25 @@ def csv_pieces(data: Data) -> Iterator[bytes]:
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow([*data.columns, "Label"])
     yield header.getvalue().encode()
-    line = "%r," * len(data.columns) + "%d\n"
-    step = _CELLS_PER_PIECE // len(data.columns) + 1
-    for start in range(0, len(data.labels), step):
-        rows = slice(start, start + step)
-        cells = zip(*data.values[rows].T.tolist(), data.labels[rows].tolist(), strict=True)
-        yield "".join(map(line.__mod__, cells)).encode()
+    yield from csv_rows(data.values, data.labels)
+
+
+def csv_rows(values: Floats, labels: Labels | None = None) -> Iterator[bytes]:
+    """Rows of numbers as CSV text, piece by piece, for `write_corpus` and a `command` detector."""
+    import numpy as np
+
+    ends = np.array([",0\n", ",1\n"], dtype=object)
+    step = _CELLS_PER_PIECE // values.shape[1] + 1
+    for start in range(0, len(values), step):
+        block = values[start : start + step]
+        # Formatting is the cost, and sensors repeat their values: format each one once.
+        # Compared as bits, so that -0.0 stays.
+        bits, which = np.unique(block.ravel().view(np.int64), return_inverse=True)
+        texts = np.array([*map(repr, bits.view(np.float64).tolist())], dtype=object)
+        cells = np.full((len(block), 2 * block.shape[1]), np.array(",", dtype=object))
+        cells[:, ::2] = texts[which].reshape(block.shape)
+        cells[:, -1] = "\n" if labels is None else ends[labels[start : start + step]]
+        yield "".join(cells.ravel().tolist()).encode()
 
 
 def _name(number: int, series: Series) -> str:

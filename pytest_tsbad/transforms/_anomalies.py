@@ -158,7 +158,7 @@ def resample(
     moved = (rows[:, 0] + np.arange(len(rows)) * (new - old))[:, None] + np.arange(new)
     values[moved] = left + (right - left) * (position - before)[:, None]
     labels[moved] = 1
-    return changed(series, values, labels=labels)
+    return changed(series, values, labels=labels, times=None, timezone=None)
 
 
 def _inject(series: Series, share: float, length: int, seed: int, alter: Alteration) -> Series:

@@ -1,0 +1,33 @@
+"""The options by which `tsbad audit`, `evaluate` and `run` are told how to read their data."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from pytest_tsbad import corpus
+
+KIND_NAMES = (*corpus.KINDS, "csv")
+OWN_OPTIONS = ("label", "time", "ignore", "train", "missing")
+
+
+def add_data_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add `--kind` and the options for a team's own data. The command adds the path itself."""
+    parser.add_argument(
+        "--kind", choices=KIND_NAMES, help="which corpus it is, if its names do not tell"
+    )
+    add = parser.add_argument_group("your own data, as for csv_series").add_argument
+    add("--label", help="the label column (default: label)")
+    add("--time", action="append", help="a time column; may be repeated")
+    add("--ignore", action="append", help="a column to leave out; may be repeated")
+    add("--train", type=rows_or_fraction, help="the train split (default: 0.2)")
+    add("--missing", choices=["drop", "fill"], help="what to do about empty cells")
+
+
+def rows_or_fraction(text: str) -> float:
+    return int(text) if text.isdigit() else float(text)
+
+
+def open_data(path: Path, args: argparse.Namespace) -> corpus.Corpus:
+    options = {name: value for name in OWN_OPTIONS if (value := getattr(args, name)) is not None}
+    return corpus.any_corpus(path, args.kind, **options)
