@@ -1,37 +1,62 @@
 """The Cython extensions. Everything else is in pyproject.toml."""
 
+import os
+import runpy
 import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
-# No fused multiply-add, so that every CPU rounds alike.
-FLAGS = ["-O3", "-g0", "-ffp-contract=off"]
-X86 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
-# Builds of the forest's kernel for newer x86-64 CPUs, chosen among at import.
-X86_FLAGS = {
-    "rcf_core._kernel.avx2": ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"],
-    "rcf_core._kernel.avx512": ["-mavx512f", "-mbmi", "-mbmi2", "-mpopcnt"],
+PLATFORM = sysconfig.get_platform()
+MACOS = PLATFORM.startswith("macosx")
+X86 = PLATFORM.endswith(("x86_64", "amd64", "universal2")) or "x86_64" in os.getenv("ARCHFLAGS", "")
+# The forest's kernel is built once for each of these, and one build is chosen at import.
+INSTRUCTION_SETS = {
+    f"rcf_core._kernel.{name}": needs
+    for name, needs in runpy.run_path("rcf_core/_kernel/instruction_sets.py")["NEEDS"].items()
 }
-FOREST_FLAGS = [*FLAGS, "-fno-strict-aliasing", "-fno-trapping-math"]
+DIRECTIVES = {"language_level": 3, "freethreading_compatible": True}
 FOREST_DIRECTIVES = {"boundscheck": False, "cdivision": True, "cpow": True, "auto_pickle": False}
 
 
-def extensions(package: str, flags: list[str]) -> list[Extension]:
-    found = []
-    for source in sorted(Path(package).rglob("*.pyx")):
-        name = ".".join(source.with_suffix("").parts)
-        if X86 or name not in X86_FLAGS:
-            arguments = flags + X86_FLAGS.get(name, [])
-            found.append(Extension(name, [source.as_posix()], extra_compile_args=arguments))
+def flags(compiler, module: str) -> list[str]:
+    """No compiler may fuse a multiplication and an addition, so that every CPU rounds alike."""
+    needs = INSTRUCTION_SETS.get(module, [])
+    if compiler.compiler_type == "msvc":
+        arch = ["/arch:AVX512" if "avx512f" in needs else "/arch:AVX2"] if needs else []
+        return ["/O2", "/fp:precise", *arch]
+    found = ["-O3", "-g0", "-ffp-contract=off"]
+    if module.startswith("rcf_core"):
+        found += ["-fno-strict-aliasing", "-fno-trapping-math"]
+    for name in needs:  # a universal2 build compiles each file for Arm too
+        found += ["-Xarch_x86_64", f"-m{name}"] if MACOS else [f"-m{name}"]
+    if needs and "mingw" in compiler.compiler_type + compiler.compiler_so[0]:
+        # GCC for Windows spills AVX registers to a stack that it has not aligned (its bug 54412).
+        found.append("-Wa,-muse-unaligned-vector-move")
     return found
 
 
-forest = extensions("rcf_core", FOREST_FLAGS + (["-DX86_KERNELS"] if X86 else []))
+class BuildExtensions(build_ext):
+    """Adds the flags, which depend on the compiler that setuptools has chosen."""
+
+    def build_extension(self, ext: Extension) -> None:
+        ext.extra_compile_args = flags(self.compiler, ext.name)
+        super().build_extension(ext)
+
+
+def extensions(package: str, directives: dict[str, object]) -> list[Extension]:
+    found = []
+    for source in sorted(Path(package).rglob("*.pyx")):
+        name = ".".join(source.with_suffix("").parts)
+        if X86 or not INSTRUCTION_SETS.get(name):
+            macros = [("X86_KERNELS", None)] if X86 else []
+            found.append(Extension(name, [source.as_posix()], define_macros=macros))
+    return cythonize(found, compiler_directives=DIRECTIVES | directives)
+
+
 setup(
-    ext_modules=[
-        *cythonize(forest, language_level=3, compiler_directives=FOREST_DIRECTIVES),
-        *cythonize(extensions("pytest_tsbad", FLAGS), language_level=3),
-    ]
+    cmdclass={"build_ext": BuildExtensions},
+    ext_modules=extensions("rcf_core", FOREST_DIRECTIVES) + extensions("pytest_tsbad", {}),
 )

@@ -128,13 +128,13 @@ cdef int score_batch(
         forest, kernel, frame, values, rows, <uint32_t*>order + count, order, scores, count,
         1 + CONVERTED_CELLS // dims, codisp,
     )
-    run(convert, &job, (count + job.share - 1) // job.share, threads, 0)
+    run_tasks(convert, &job, (count + job.share - 1) // job.share, threads, 0)
     with nogil:
         job.count = list_distinct(&job, order + 2 * count, places - 1)
         job.share = tile_size(job.count, dims, threads)
         gather_neighbours(rows, dims, order, job.count, job.share, rows + count * dims)
     cdef Py_ssize_t tiles = (job.count + job.share - 1) // job.share
-    run(score_tile, &job, tiles, threads, kernel.tile_scratch(forest, job.share))
+    run_tasks(score_tile, &job, tiles, threads, kernel.tile_scratch(forest, job.share))
     for i in range(count):
         scores[i] = scores[job.twins[i]]
     return 0

@@ -87,7 +87,6 @@ cdef struct Job:
     Py_ssize_t count
     double* out
     Cut* cuts
-    Py_ssize_t failures
 
 
 cdef void build_tree(void* argument, Py_ssize_t number, char* scratch) noexcept nogil:
@@ -95,7 +94,7 @@ cdef void build_tree(void* argument, Py_ssize_t number, char* scratch) noexcept 
     cdef Tree* tree = job.forest.trees + number
     cdef const Cut* cuts = NULL if job.cuts == NULL else job.cuts + number * tree.size
     if not job.kernel.build(job.forest, tree, job.time, cuts, <int32_t*>scratch):
-        fetch_and_add(&job.failures, 1)
+        tree.root = NONE
 
 
 cdef void teach_group(void* argument, Py_ssize_t group, char* _scratch) noexcept nogil:
@@ -190,16 +189,17 @@ cdef class Engine:
         if state.cuts is not None:
             cuts = np.array(state.cuts, CUT, order="C")
             job.cuts = <Cut*>address(cuts)
-        run(build_tree, &job, n_trees, threads, 2 * size * sizeof(int32_t))
-        if job.failures:
-            raise ValueError("its cuts do not fit its rows")
+        run_tasks(build_tree, &job, n_trees, threads, 2 * size * sizeof(int32_t))
+        for i in range(n_trees):
+            if size and forest.trees[i].root == NONE:
+                raise ValueError("its cuts do not fit its rows")
 
     cdef void* allocate(self, size_t size) except NULL:
         self.memory.append(np.empty(size + 64, np.uint8))
         return aligned(address(self.memory[len(self.memory) - 1]))
 
     cdef Job job(self) noexcept:
-        return Job(&self.forest, self.kernel, &self.frame, self.time, NULL, 0, 0, NULL, NULL, 0)
+        return Job(&self.forest, self.kernel, &self.frame, self.time, NULL, 0, 0, NULL, NULL)
 
     cdef void make_points(self, Py_ssize_t start, Py_ssize_t stop) noexcept:
         cdef Py_ssize_t i
@@ -261,7 +261,7 @@ cdef class Engine:
         job.first, job.count = self.used, count
         memcpy(self.stored + self.used * self.dims, address(values), count * self.dims * 8)
         self.make_points(self.used, self.used + count)
-        run(teach_group, &job, groups, threads if count >= 16 else 1, 0)
+        run_tasks(teach_group, &job, groups, threads if count >= 16 else 1, 0)
         self.used += count
         self.room -= count
         self.time += count
@@ -292,7 +292,7 @@ cdef class Engine:
         job.values, job.count = <double*>address(values), len(values)
         job.out = <double*>address(shares)
         cdef Py_ssize_t points = min(<Py_ssize_t>BLAME_TILE, job.count) + 2
-        run(
+        run_tasks(
             blame_tile, &job, (job.count + BLAME_TILE - 1) // BLAME_TILE, threads,
             points * self.forest.width * sizeof(float),
         )

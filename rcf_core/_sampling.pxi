@@ -60,5 +60,5 @@ def draw_samples(int64_t count, Py_ssize_t n_trees, Py_ssize_t size, decay, seed
     cdef Sampling job = Sampling(
         seed, decay, count, size, <double*>address(keys), <int64_t*>address(rows)
     )
-    run(sample_tree, &job, n_trees, threads, count // 8 + 1)
+    run_tasks(sample_tree, &job, n_trees, threads, count // 8 + 1)
     return keys, rows

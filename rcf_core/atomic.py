@@ -2,10 +2,15 @@
 
 import os
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+WINDOWS = os.name == "nt"
+# Windows does not replace a file that a reader or a virus scanner has open, so it gets 2.5 s.
+PAUSES = [0.01 * 2**attempt for attempt in range(8)]
 
 
 @contextmanager
@@ -17,15 +22,26 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:
-            if target.exists():
+            # On Windows the mode is only "read-only", and such a draft could not be removed.
+            if target.exists() and not WINDOWS:
                 draft.chmod(target.stat().st_mode)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        _move(draft, target)
     except OSError as error:
         if error.filename in (None, str(draft)):
             error.filename = os.fspath(path)  # the draft's name means nothing to the caller
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _move(draft: Path, target: Path) -> None:
+    for pause in PAUSES if WINDOWS else []:
+        try:
+            draft.replace(target)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    draft.replace(target)

@@ -1,4 +1,5 @@
-/* Vector operations for the kernel, in the vector extensions of GCC and Clang.
+/* Vector operations for the kernel, in C99: on x86-64 and 64-bit Arm with their intrinsics, and
+ * elsewhere, or if RCF_PLAIN_C is defined, one float at a time.
  *
  * `Sides` is 8 consecutive sides of a box; `Lanes` is one value from each row of a packet. Both
  * hold the same number of floats on every CPU, so every instruction set adds in the same order.
@@ -8,64 +9,139 @@
 #include <string.h>
 
 #define PACKET 32
+
+#if defined(__GNUC__) && !defined(RCF_PLAIN_C)
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
-
-/* The registers: their maximum, their minimum, and a bit for each lane in which a > b. */
-typedef float f4 __attribute__((vector_size(16)));
-#if defined(__SSE2__)
-#include <immintrin.h>
-#define f4_max _mm_max_ps
-#define f4_min _mm_min_ps
-#define f4_above(a, b) _mm_movemask_ps(_mm_cmpgt_ps(a, b))
-#elif defined(__aarch64__)
-#include <arm_neon.h>
-#define f4_max vmaxq_f32
-#define f4_min vminq_f32
-#define f4_above(a, b) vaddvq_u32(vcgtq_f32(a, b) & (uint32x4_t){1, 2, 4, 8})
+#define count_bits __builtin_popcountll
+#define lowest_bit __builtin_ctzll
+#define prefetch __builtin_prefetch
 #else
-#define EACH(f, a, b) ((f4){f(a[0], b[0]), f(a[1], b[1]), f(a[2], b[2]), f(a[3], b[3])})
-#define f4_max(a, b) EACH(__builtin_fmaxf, a, b)
-#define f4_min(a, b) EACH(__builtin_fminf, a, b)
-#define f4_above(a, b) ((a[0] > b[0]) | (a[1] > b[1]) << 1 | (a[2] > b[2]) << 2 | (a[3] > b[3]) << 3)
+#if defined(_MSC_VER)
+#define INLINE static __forceinline
+#else
+#define INLINE static inline
+#endif
+#define UNROLLED
+INLINE int count_bits(uint64_t bits) {
+    bits -= bits >> 1 & 0x5555555555555555ULL;
+    bits = (bits & 0x3333333333333333ULL) + (bits >> 2 & 0x3333333333333333ULL);
+    return (int)(((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56);
+}
+#define lowest_bit(bits) count_bits(~(bits) & ((bits) - 1))
+#define prefetch(address) ((void)(address))
 #endif
 
+/* The registers f4, f8 and f16, of so many floats. Each has:
+ *   _do(op)              add, sub, mul, div, max or min
+ *   _all, _load, _store  one float in every lane; from and to memory of any alignment
+ *   _above(a, b)         a bit for each lane in which a > b
+ *   _choose(bits, a, b)  a in the lanes whose bit is set, and b in the others
+ * f4 also has _zip_low and _zip_high, which interleave the lower or upper halves of two registers,
+ * and _swapped, which gives lanes 1, 0, 3, 2.
+ */
+#if (defined(__x86_64__) || defined(_M_X64)) && !defined(RCF_PLAIN_C)
+#include <immintrin.h>
+typedef __m128 f4;
+#define f4_do(op) _mm_##op##_ps
+#define f4_all _mm_set1_ps
+#define f4_load _mm_loadu_ps
+#define f4_store _mm_storeu_ps
+#define f4_above(a, b) _mm_movemask_ps(_mm_cmpgt_ps(a, b))
+#define f4_zip_low _mm_unpacklo_ps
+#define f4_zip_high _mm_unpackhi_ps
+#define f4_swapped(a) _mm_shuffle_ps(a, a, 0xB1)
+INLINE f4 f4_choose(uint32_t bits, f4 a, f4 b) {
+    __m128i bit = _mm_setr_epi32(1, 2, 4, 8);
+    f4 set = _mm_castsi128_ps(_mm_cmpeq_epi32(_mm_and_si128(_mm_set1_epi32(bits), bit), bit));
+    return _mm_or_ps(_mm_and_ps(set, a), _mm_andnot_ps(set, b));
+}
+
 #if defined(__AVX2__)
-typedef float f8 __attribute__((vector_size(32)));
-#define f8_max _mm256_max_ps
-#define f8_min _mm256_min_ps
+#define HAS_F8
+typedef __m256 f8;
+#define f8_do(op) _mm256_##op##_ps
+#define f8_all _mm256_set1_ps
+#define f8_load _mm256_loadu_ps
+#define f8_store _mm256_storeu_ps
 #define f8_above(a, b) _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_GT_OQ))
+INLINE f8 f8_choose(uint32_t bits, f8 a, f8 b) {
+    __m256i to_sign = _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24);
+    __m256i set = _mm256_sllv_epi32(_mm256_set1_epi32(bits), to_sign);
+    return _mm256_blendv_ps(b, a, _mm256_castsi256_ps(set));
+}
 #endif
 
 #if defined(__AVX512F__)
-typedef float f16 __attribute__((vector_size(64)));
-#define f16_max _mm512_max_ps
-#define f16_min _mm512_min_ps
+#define HAS_F16
+typedef __m512 f16;
+#define f16_do(op) _mm512_##op##_ps
+#define f16_all _mm512_set1_ps
+#define f16_load _mm512_loadu_ps
+#define f16_store _mm512_storeu_ps
 #define f16_above(a, b) _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ)
+#define f16_choose(bits, a, b) _mm512_mask_blend_ps((__mmask16)(bits), b, a)
+#endif
+
+#elif defined(__aarch64__) && !defined(RCF_PLAIN_C)
+#include <arm_neon.h>
+typedef float32x4_t f4;
+static const uint32_t LANE_BITS[4] = {1, 2, 4, 8};
+#define f4_do(op) v##op##q_f32
+#define f4_all vdupq_n_f32
+#define f4_load vld1q_f32
+#define f4_store vst1q_f32
+#define f4_above(a, b) vaddvq_u32(vandq_u32(vcgtq_f32(a, b), vld1q_u32(LANE_BITS)))
+#define f4_choose(bits, a, b) vbslq_f32(vtstq_u32(vdupq_n_u32(bits), vld1q_u32(LANE_BITS)), a, b)
+#define f4_zip_low vzip1q_f32
+#define f4_zip_high vzip2q_f32
+#define f4_swapped vrev64q_f32
+
+#else
+typedef struct { float x[4]; } f4;
+#define BY_LANE(name, parameters, value) \
+    INLINE f4 name parameters { f4 r; for (int i = 0; i < 4; i++) r.x[i] = value; return r; }
+#define f4_do(op) f4_##op
+BY_LANE(f4_add, (f4 a, f4 b), a.x[i] + b.x[i])
+BY_LANE(f4_sub, (f4 a, f4 b), a.x[i] - b.x[i])
+BY_LANE(f4_mul, (f4 a, f4 b), a.x[i] * b.x[i])
+BY_LANE(f4_div, (f4 a, f4 b), a.x[i] / b.x[i])
+BY_LANE(f4_max, (f4 a, f4 b), a.x[i] > b.x[i] ? a.x[i] : b.x[i])
+BY_LANE(f4_min, (f4 a, f4 b), a.x[i] < b.x[i] ? a.x[i] : b.x[i])
+BY_LANE(f4_all, (float x), x)
+BY_LANE(f4_load, (const float *from), from[i])
+BY_LANE(f4_choose, (uint32_t bits, f4 a, f4 b), bits >> i & 1 ? a.x[i] : b.x[i])
+BY_LANE(f4_zip_low, (f4 a, f4 b), i & 1 ? b.x[i / 2] : a.x[i / 2])
+BY_LANE(f4_zip_high, (f4 a, f4 b), i & 1 ? b.x[2 + i / 2] : a.x[2 + i / 2])
+BY_LANE(f4_swapped, (f4 a), a.x[i ^ 1])
+INLINE void f4_store(float *to, f4 a) { memcpy(to, a.x, sizeof a.x); }
+INLINE int f4_above(f4 a, f4 b) {
+    int bits = 0;
+    for (int i = 0; i < 4; i++) bits |= (a.x[i] > b.x[i]) << i;
+    return bits;
+}
 #endif
 
 #define WIDTH(reg) ((int)(sizeof(reg) / sizeof(float)))
 #define FOR_EACH(T, reg) UNROLLED for (int i = 0; i < (int)(sizeof(T) / sizeof(reg)); i++)
-#define BINARY(T, reg, name, value) \
-    INLINE T name(T a, T b) { T r; FOR_EACH(T, reg) r.v[i] = value; return r; }
+#define BINARY(T, reg, name, op) \
+    INLINE T name(T a, T b) { T r; FOR_EACH(T, reg) r.v[i] = op(a.v[i], b.v[i]); return r; }
 
 /* The type T of n floats in registers of type `reg`, and its operations, named p_add and so on. */
 #define VECTOR(T, p, n, reg) \
     typedef struct { reg v[n / WIDTH(reg)]; } T; \
-    BINARY(T, reg, p##_add, a.v[i] + b.v[i]) \
-    BINARY(T, reg, p##_sub, a.v[i] - b.v[i]) \
-    BINARY(T, reg, p##_mul, a.v[i] * b.v[i]) \
-    BINARY(T, reg, p##_div, a.v[i] / b.v[i]) \
-    BINARY(T, reg, p##_max, reg##_max(a.v[i], b.v[i])) \
-    BINARY(T, reg, p##_min, reg##_min(a.v[i], b.v[i])) \
-    INLINE T p##_all(float x) { T r; FOR_EACH(T, reg) r.v[i] = x - (reg){0}; return r; } \
+    BINARY(T, reg, p##_add, reg##_do(add)) \
+    BINARY(T, reg, p##_sub, reg##_do(sub)) \
+    BINARY(T, reg, p##_mul, reg##_do(mul)) \
+    BINARY(T, reg, p##_div, reg##_do(div)) \
+    BINARY(T, reg, p##_max, reg##_do(max)) \
+    BINARY(T, reg, p##_min, reg##_do(min)) \
+    INLINE T p##_all(float x) { T r; FOR_EACH(T, reg) r.v[i] = reg##_all(x); return r; } \
     INLINE T p##_load(const float *from) { \
-        typedef reg loose __attribute__((aligned(4))); \
-        T r; FOR_EACH(T, reg) r.v[i] = ((const loose *)from)[i]; return r; \
+        T r; FOR_EACH(T, reg) r.v[i] = reg##_load(from + i * WIDTH(reg)); return r; \
     } \
     INLINE void p##_store(float *to, T a) { \
-        typedef reg loose __attribute__((aligned(4))); \
-        FOR_EACH(T, reg) ((loose *)to)[i] = a.v[i]; \
+        FOR_EACH(T, reg) reg##_store(to + i * WIDTH(reg), a.v[i]); \
     } \
     INLINE uint64_t p##_above(T a, T b) { \
         uint64_t bits = 0; \
@@ -74,21 +150,15 @@ typedef float f16 __attribute__((vector_size(64)));
     } \
     /* Overwrite the floats whose bit is set. */ \
     INLINE void p##_store_where(float *to, T a, uint64_t bits) { \
-        typedef __typeof__(a.v[0] > a.v[0]) ints; \
-        ints bit; \
-        UNROLLED for (int j = 0; j < WIDTH(reg); j++) bit[j] = 1 << j; \
         T r = p##_load(to); \
-        FOR_EACH(T, reg) { \
-            ints chosen = (bit & (int32_t)(bits >> i * WIDTH(reg))) == bit; \
-            r.v[i] = (reg)((chosen & (ints)a.v[i]) | (~chosen & (ints)r.v[i])); \
-        } \
+        FOR_EACH(T, reg) r.v[i] = reg##_choose((uint32_t)(bits >> i * WIDTH(reg)), a.v[i], r.v[i]); \
         p##_store(to, r); \
     }
 
-#if defined(__AVX512F__)
+#if defined(HAS_F16)
 VECTOR(Sides, sides, 8, f8)
 VECTOR(Lanes, lanes, PACKET, f16)
-#elif defined(__AVX2__)
+#elif defined(HAS_F8)
 VECTOR(Sides, sides, 8, f8)
 VECTOR(Lanes, lanes, PACKET, f8)
 #else
@@ -96,20 +166,28 @@ VECTOR(Sides, sides, 8, f4)
 VECTOR(Lanes, lanes, PACKET, f4)
 #endif
 
+/* The first or the last four sides. */
+#if defined(HAS_F8)
+#define FIRST_HALF(a) _mm256_castps256_ps128(a.v[0])
+#define LAST_HALF(a) _mm256_extractf128_ps(a.v[0], 1)
+#else
+#define FIRST_HALF(a) a.v[0]
+#define LAST_HALF(a) a.v[1]
+#endif
+
 /* The sum of all eight. */
 INLINE float sides_sum(Sides a) {
-    f4 half[2];
-    memcpy(half, &a, sizeof a);
-    f4 sum = half[0] + half[1];
+    float sum[4];
+    f4_store(sum, f4_do(add)(FIRST_HALF(a), LAST_HALF(a)));
     return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
 /* Each side in the place of its neighbour: 1, 0, 3, 2 and so on. */
 INLINE Sides sides_swapped(Sides a) {
-#if defined(__AVX2__)
+#if defined(HAS_F8)
     a.v[0] = _mm256_permute_ps(a.v[0], 0xB1);
 #else
-    FOR_EACH(Sides, f4) a.v[i] = (f4){a.v[i][1], a.v[i][0], a.v[i][3], a.v[i][2]};
+    FOR_EACH(Sides, f4) a.v[i] = f4_swapped(a.v[i]);
 #endif
     return a;
 }
@@ -121,21 +199,22 @@ INLINE void lanes_reach(float *to, const float *from) {
         low = sides_min(low, sides_load(from + i));
         high = sides_max(high, sides_load(from + i));
     }
-    f4 l[2], h[2];
-    memcpy(l, &low, sizeof l);
-    memcpy(h, &high, sizeof h);
-    f4 a = -f4_min(l[0], l[1]), b = f4_max(h[0], h[1]);
-    a = f4_max(((f4){a[0], b[0], a[1], b[1]}), ((f4){a[2], b[2], a[3], b[3]}));
-    a = f4_max(a, ((f4){a[2], a[3], a[2], a[3]}));
-    memcpy(to, &a, 2 * sizeof(float));
+    f4 a = f4_do(sub)(f4_all(0), f4_do(min)(FIRST_HALF(low), LAST_HALF(low)));
+    f4 b = f4_do(max)(FIRST_HALF(high), LAST_HALF(high));
+    float pairs[4];
+    f4_store(pairs, f4_do(max)(f4_zip_low(a, b), f4_zip_high(a, b)));
+    to[0] = pairs[0] > pairs[2] ? pairs[0] : pairs[2];
+    to[1] = pairs[1] > pairs[3] ? pairs[1] : pairs[3];
 }
 
 /* Four columns of eight rows, from `column` on. */
 INLINE void transpose(Sides to[4], const float **rows, ptrdiff_t column) {
-#if defined(__AVX2__)
+#if defined(HAS_F8)
     f8 r[4];
-    UNROLLED for (int j = 0; j < 4; j++)
-        r[j] = _mm256_loadu2_m128(rows[j + 4] + column, rows[j] + column);
+    UNROLLED for (int j = 0; j < 4; j++) {
+        r[j] = _mm256_castps128_ps256(f4_load(rows[j] + column));
+        r[j] = _mm256_insertf128_ps(r[j], f4_load(rows[j + 4] + column), 1);
+    }
     f8 a = _mm256_unpacklo_ps(r[0], r[1]), b = _mm256_unpacklo_ps(r[2], r[3]);
     f8 c = _mm256_unpackhi_ps(r[0], r[1]), d = _mm256_unpackhi_ps(r[2], r[3]);
     to[0].v[0] = _mm256_shuffle_ps(a, b, 0x44), to[1].v[0] = _mm256_shuffle_ps(a, b, 0xEE);
@@ -143,8 +222,11 @@ INLINE void transpose(Sides to[4], const float **rows, ptrdiff_t column) {
 #else
     FOR_EACH(Sides, f4) {
         f4 r[4];
-        UNROLLED for (int j = 0; j < 4; j++) memcpy(&r[j], rows[4 * i + j] + column, sizeof(f4));
-        UNROLLED for (int j = 0; j < 4; j++) to[j].v[i] = (f4){r[0][j], r[1][j], r[2][j], r[3][j]};
+        UNROLLED for (int j = 0; j < 4; j++) r[j] = f4_load(rows[4 * i + j] + column);
+        f4 a = f4_zip_low(r[0], r[2]), b = f4_zip_low(r[1], r[3]);
+        f4 c = f4_zip_high(r[0], r[2]), d = f4_zip_high(r[1], r[3]);
+        to[0].v[i] = f4_zip_low(a, b), to[1].v[i] = f4_zip_high(a, b);
+        to[2].v[i] = f4_zip_low(c, d), to[3].v[i] = f4_zip_high(c, d);
     }
 #endif
 }

@@ -34,9 +34,9 @@ cdef extern from "vector.h" nogil:
     uint64_t lanes_above(Lanes, Lanes)
     void lanes_reach(float*, const float*)
 
-    int count_bits "__builtin_popcountll"(uint64_t)
-    int lowest_bit "__builtin_ctzll"(uint64_t)
-    void prefetch "__builtin_prefetch"(const void*)
+    int count_bits(uint64_t)
+    int lowest_bit(uint64_t)
+    void prefetch(const void*)
 
 
 cdef inline Py_ssize_t pop_bit(uint64_t* bits) noexcept nogil:

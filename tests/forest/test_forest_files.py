@@ -3,13 +3,14 @@
 import copy
 import pickle
 import zlib
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 from forest_oracle import mixed_rows
 
-from rcf_core import RandomCutForest
+from rcf_core import RandomCutForest, atomic
 
 ROWS = mixed_rows(np.random.default_rng(0), 10_000, 3)
 # Every release must open this file. It is never to be written again.
@@ -64,6 +65,26 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match=r"forest\.rcf"):
         RandomCutForest().fit(ROWS).save(path)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+
+
+@pytest.mark.parametrize(("refusals", "kept"), [(2, b"new"), (99, b"old")])
+def test_windows_waits_for_a_reader_to_close_the_file(tmp_path, monkeypatch, refusals, kept):
+    path, replace, tries = tmp_path / "file", Path.replace, []
+    path.write_bytes(b"old")
+
+    def in_use(draft, target):
+        tries.append(draft)
+        if len(tries) <= refusals:
+            raise PermissionError(13, "Access is denied", str(draft))
+        return replace(draft, target)
+
+    monkeypatch.setattr(Path, "replace", in_use)
+    monkeypatch.setattr(atomic, "WINDOWS", True)
+    monkeypatch.setattr(atomic, "PAUSES", [0] * 8)
+    refused = pytest.raises(PermissionError, match="file'") if kept == b"old" else nullcontext()
+    with refused, atomic.replacing(path) as file:
+        file.write(b"new")
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [kept]
 
 
 @pytest.mark.parametrize(

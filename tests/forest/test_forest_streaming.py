@@ -1,7 +1,6 @@
 """Updates keep every tree right, and end where a fit would."""
 
 import math
-import os
 import signal
 import threading
 import tracemalloc
@@ -160,7 +159,7 @@ def test_ctrl_c_stops_a_long_call_and_leaves_a_sound_forest(method):
     rows = np.random.default_rng(0).normal(size=(2_000_000, 2))
     forest = RandomCutForest(n_trees=1000, sample_size=4, seed=0, n_jobs=2).fit(rows[:100])
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    timer = threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT])
+    timer = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
     try:
         timer.start()
         with pytest.raises(KeyboardInterrupt) as stop:
