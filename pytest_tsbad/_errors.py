@@ -32,3 +32,9 @@ def some(names: Sequence[str], most: int = 5) -> str:
     """The first few names, for a message."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def listed(title: str, entries: Sequence[object], most: int = 10) -> str:
+    """A title, and the first few entries on lines of their own."""
+    more = [f"and {len(entries) - most} more"] * (len(entries) > most)
+    return "\n  ".join([f"{title}:", *map(str, entries[:most]), *more])

@@ -1,20 +1,29 @@
-"""How a detector is run on a series and measured: series + detector -> result."""
+"""From a series and a detector to one file's result. pytest, `run` and `tsbad` all come this way.
+
+`detect` runs a detector, or `accept` takes scores that were made elsewhere. `measure` follows.
+"""
 
 from __future__ import annotations
 
 import math
 import time
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, fields, replace
 from operator import length_hint
 from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
 from pytest_tsbad import detectors, metrics
+from pytest_tsbad._cost import Cost, CostMeter
+from pytest_tsbad._digests import fingerprint, scores_digest, transform_checksum
 from pytest_tsbad._errors import TsbadError, require_choice, require_count, require_number
+from pytest_tsbad._lookahead import LookAhead, find_look_ahead
 from pytest_tsbad._preprocessing import smoothed, standardized
-from pytest_tsbad._seeds import series_generator
+from pytest_tsbad._seeds import globally_seeded, series_generator
 from pytest_tsbad._series import Series
+from pytest_tsbad._trace import Trace, sketch, trace
 from rcf_core import shingle
 
 if TYPE_CHECKING:
@@ -23,6 +32,11 @@ if TYPE_CHECKING:
 Average = Literal["weighted", "mean"]
 FitOn = Literal["train", "all", "stream"]
 Split = Literal["all", "eval", "tuning"]
+WindowRule = Literal["current", "1.5"]
+
+DIGITS = 5  # of a figure in a baseline
+# Random scores are drawn again to learn their spread: often on short files, where it is widest.
+CHANCE_ROWS, FEWEST_DRAWS, MOST_DRAWS = 50_000, 2, 16
 
 
 @dataclass(frozen=True)
@@ -42,11 +56,13 @@ class Protocol:
     false_alarm_rate: float = 10.0  # to flag this many of 1,000 train rows
     average: Average = "weighted"  # "weighted" is by each file's positives
     min_positives: int = 5  # a file with fewer is left out of the aggregates
+    window_rule: WindowRule = "current"  # which release of TSB-AD the VUS window follows
 
     def __post_init__(self) -> None:
         require_choice("split", self.split, get_args(Split))
         require_choice("fit_on", self.fit_on, get_args(FitOn))
         require_choice("average", self.average, get_args(Average))
+        require_choice("window_rule", self.window_rule, get_args(WindowRule))
         require_count("lags", self.lags)
         require_count("min_positives", self.min_positives)
         require_number("false_alarm_rate", self.false_alarm_rate, 0, 1000)
@@ -71,19 +87,29 @@ class Protocol:
         return self.metrics or (aucs if self.max_eval else (*aucs, "vus_roc", "vus_pr"))
 
     @property
+    def needs_window(self) -> bool:
+        return any(metrics.METRICS[name].needs_window for name in self.measured)
+
+    @property
     def needs_train_scores(self) -> bool:
         wanted = any(metrics.METRICS[name].needs_threshold for name in self.measured)
         return wanted and self.threshold is None
 
     def differences(self, other: Protocol) -> list[str]:
         """The steps in which `other` would give the same scores other figures."""
-        names = (field.name for field in fields(self) if field.name not in ("name", "metrics"))
+        ignored = ["name", "metrics"]
+        if not (self.needs_window and other.needs_window):
+            ignored.append("window_rule")
+        names = (step.name for step in fields(self) if step.name not in ignored)
         return [name for name in names if getattr(self, name) != getattr(other, name)]
 
     def __str__(self) -> str:
         changed = self.differences(PROTOCOLS.get(self.name, FROZEN))
-        steps = ", ".join(f"{name}={getattr(self, name)!r}" for name in changed)
-        return f"{self.name} ({steps})" if steps else self.name
+        steps = ", ".join(
+            f"{name}={getattr(self, name)!r}" for name in changed if name != "window_rule"
+        )
+        rule = f", window rule {self.window_rule}" if self.needs_window else ""
+        return (f"{self.name} ({steps})" if steps else self.name) + rule
 
 
 def metric_names(names: object) -> tuple[str, ...]:
@@ -123,6 +149,7 @@ class Scores:
     test: Floats  # one for each scored row
     train: Floats | None = None  # only where a threshold has to be chosen
     seconds: float | None = None
+    cost: Cost | None = None
 
 
 @dataclass(frozen=True)
@@ -137,6 +164,34 @@ class FileResult:
     chance: dict[str, float]  # the same for random scores
     left_out: str | None = None  # why it counts in no aggregate
     seconds: float | None = None  # in the detector
+    # The mean and standard deviation of several draws of random scores, for the gated metrics.
+    chance_spread: dict[str, tuple[float, float]] = field(default_factory=dict)
+    reruns: tuple[dict[str, float], ...] = ()  # the metrics under a baseline's further seeds
+    digest: str | None = None  # of the scores
+    constant: bool = False  # every row has the same score, under every seed
+    sketch: str | None = None  # the scores' rough shape, for a later run's plot
+    transform_checksum: float | None = None
+    look_ahead: LookAhead | None = None  # only for the files on which it is tried
+    cost: Cost | None = None
+    trace: Trace | None = None
+
+    def by_seed(self, metric: str) -> list[float]:
+        """The metric under each seed that was run."""
+        return [figures[metric] for figures in (self.metrics, *self.reruns)]
+
+    def with_rerun(self, rerun: FileResult) -> FileResult:
+        """This result, joined by that of the next seed."""
+        constant = self.constant and rerun.constant
+        return replace(self, reruns=(*self.reruns, rerun.metrics), constant=constant)
+
+    def same_scores(self, other: FileResult) -> bool:
+        """Whether the first seeds agree. Format 1 has no digests, so the figures must tell."""
+        if self.digest and other.digest and self.digest != other.digest:
+            return False
+        shared = self.metrics.keys() & other.metrics.keys()
+        return all(
+            round(self.metrics[m], DIGITS) == round(other.metrics[m], DIGITS) for m in shared
+        )
 
 
 def scored_rows(protocol: Protocol, series: Series) -> slice:
@@ -151,8 +206,10 @@ def scored_rows(protocol: Protocol, series: Series) -> slice:
     return slice(start, stop, step)
 
 
-def detect(protocol: Protocol, series: Series, detector: object, seed: int) -> Scores:
-    """Run the detector on arrays of its own."""
+def detect(
+    protocol: Protocol, series: Series, detector: object, seed: int, *, metered: bool = False
+) -> Scores:
+    """Run the seeded detector on arrays of its own. `metered` adds its CPU time and memory."""
     scored, first = scored_rows(protocol, series), protocol.lags - 1
     values = shingle(series.values, protocol.lags) if first else series.values
     train_rows = slice(0, series.train_end - first)
@@ -172,13 +229,30 @@ def detect(protocol: Protocol, series: Series, detector: object, seed: int) -> S
             test_rows=rows if fit_on_all else None,
             stride=rows.step or 1,
         )
-        return detectors.run(detector, job)
+        with globally_seeded(seed):
+            return detectors.run(detector, job)
 
-    started = time.perf_counter()
-    test = run(slice(scored.start - first, scored.stop - first, scored.step))
+    with CostMeter() if metered else nullcontext() as meter:
+        started = time.perf_counter()
+        test = run(slice(scored.start - first, scored.stop - first, scored.step))
+        seconds = time.perf_counter() - started
     # A second call, so that asking for a threshold never changes the test rows' scores.
     train = run(train_rows) if protocol.needs_train_scores and not protocol.score_train else None
-    return Scores(test, train, time.perf_counter() - started)
+    return Scores(test, train, seconds, meter.cost if meter else None)
+
+
+def look_ahead(
+    protocol: Protocol, series: Series, detector: object, seed: int, scores: Scores
+) -> LookAhead:
+    """Whether the `scores` that `detect` gave depend on later rows. It takes a few more calls."""
+    test_only = replace(protocol, metrics=("auc_roc",))
+
+    def score(values: Floats) -> Floats:
+        changed = series.with_data(replace(series.data, values=values))
+        return detect(test_only, changed, detector, seed).test
+
+    rows = range(len(series.labels))[scored_rows(protocol, series)]
+    return find_look_ahead(score, series.values, rows, scores.test, series.train_end)
 
 
 def accept(
@@ -198,10 +272,22 @@ def accept(
 
 
 def measure(
-    protocol: Protocol, series: Series, scores: Scores, seed: int, fingerprint: str
+    protocol: Protocol,
+    series: Series,
+    scores: Scores,
+    seed: int,
+    *,
+    original: Series | None = None,
+    gated: Sequence[str] = (),
+    traced: bool = False,
 ) -> FileResult:
-    """The metrics of the scores, and of seeded random ones that go through the same steps."""
-    labels = series.labels[scored_rows(protocol, series)]
+    """The metrics of the scores, and of seeded random ones that go through the same steps.
+
+    `original` is the series before a transform, `gated` names the metrics that a floor or a
+    baseline judges, and `traced` adds what the reports need for a plot.
+    """
+    scored = scored_rows(protocol, series)
+    labels = series.labels[scored]
     positives = int(np.count_nonzero(labels))
     left_out = None
     if positives == len(labels):
@@ -210,18 +296,47 @@ def measure(
         left_out = f"only {positives} positives" if positives else "no positives"
 
     figures: dict[str, float] = {}
-    chance: dict[str, float] = {}
+    guesses: list[dict[str, float]] = [{}]
     if 0 < positives < len(labels):
-        windowed = any(metrics.METRICS[name].needs_window for name in protocol.measured)
-        window = metrics.find_window(series.values) if windowed else None
-        figures = _figures(protocol, series, labels, scores, window)
+        rule = protocol.window_rule
+        window = metrics.find_window(series.values, rule) if protocol.needs_window else None
         draw = series_generator(seed, series.name).random
-        guess = Scores(draw(len(labels)), None if scores.train is None else draw(len(scores.train)))
-        chance = _figures(protocol, series, labels, guess, window)
-    dims = len(series.columns)
+
+        def guess(protocol: Protocol) -> dict[str, float]:
+            test = draw(len(labels))
+            train = None if scores.train is None else draw(len(scores.train))
+            return _figures(protocol, series, labels, Scores(test, train), window)
+
+        figures = _figures(protocol, series, labels, scores, window)
+        guesses = [guess(protocol)]
+        if gated:
+            draws = min(max(CHANCE_ROWS // len(labels), FEWEST_DRAWS), MOST_DRAWS)
+            gated_only = replace(protocol, metrics=tuple(gated))
+            guesses += [guess(gated_only) for _ in range(draws - 1)]
+
+    original = original or series
+    level = smoothed(scores.test, protocol.smoothing)
     return FileResult(
-        len(labels), dims, positives, fingerprint, figures, chance, left_out, scores.seconds
+        rows=len(labels),
+        dims=len(series.columns),
+        positives=positives,
+        fingerprint=fingerprint(original),
+        metrics=figures,
+        chance=guesses[0],
+        left_out=left_out,
+        seconds=scores.seconds,
+        chance_spread={m: _spread([one[m] for one in guesses]) for m in gated if m in figures},
+        digest=scores_digest(scores.test),
+        constant=bool(scores.test.min() == scores.test.max()),
+        sketch=sketch(level),
+        transform_checksum=transform_checksum(original, series),
+        cost=scores.cost,
+        trace=trace(series, scored, level) if traced else None,
     )
+
+
+def _spread(values: Sequence[float]) -> tuple[float, float]:
+    return float(np.mean(values)), float(np.std(values, ddof=1))
 
 
 def _figures(

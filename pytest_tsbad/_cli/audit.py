@@ -71,7 +71,7 @@ def _print_difficulty(corpus: Corpus, skip: Container[str]) -> None:
 
 
 def _print_table(rows: list[list[str]]) -> None:
-    from pytest_tsbad._report.tables import Table
+    from pytest_tsbad._report.blocks import Table
     from pytest_tsbad._report.terminal import table_lines
 
     print("", *table_lines(Table(rows[0], rows[1:])), sep="\n")

@@ -33,8 +33,8 @@ def run(args: argparse.Namespace) -> int:
     from pytest_tsbad._report.diagram import diagram
     from pytest_tsbad._report.outputs import write_text, writing
     from pytest_tsbad._results.comparison import line_up, pair_up
-    from pytest_tsbad._results.file import load_results
     from pytest_tsbad._results.published import load_published
+    from pytest_tsbad._results.storage import load_results
 
     require_distinct([*args.results, args.published, args.diagram, args.html, args.markdown])
     sources = {name: load_results(path) for name, path in _named(args.results).items()}

@@ -1,19 +1,35 @@
-"""Join the results files of all shards, and judge their floors and baselines."""
+"""Join the results files of all shards, judge them, and write the baselines of a sharded save."""
 
 import argparse
+from contextlib import ExitStack
 
 from pytest_tsbad._cli.inputs import require_distinct
 from pytest_tsbad._cli.outputs import add_output_arguments, finish, output_paths, user_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("shards", nargs="+", type=user_path, metavar="SHARD.json")
+    add = parser.add_argument
+    add("shards", nargs="+", type=user_path, metavar="SHARD.json")
+    add("--accept", action="store_true", help="save the baselines even if they are worse")
+    add(
+        "--rootdir",
+        type=user_path,
+        default=".",
+        metavar="DIR",
+        help="pytest's rootdir, where the paths of baselines start (default: here)",
+    )
     add_output_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from pytest_tsbad._results.file import load_results
-    from pytest_tsbad._results.shards import merge
+    from pytest_tsbad._files import claimed_output
+    from pytest_tsbad._results.shards import merge, prepare_save
+    from pytest_tsbad._results.storage import load_results
 
     require_distinct([*dict.fromkeys(args.shards), *output_paths(args).values()])
-    return finish(merge([(str(path), load_results(path)) for path in args.shards]), args)
+    with ExitStack() as claims:
+        for path in output_paths(args).values():
+            claims.enter_context(claimed_output(path))
+        results = merge([(str(path), load_results(path)) for path in args.shards])
+        prepare_save(results, args.rootdir, accept=args.accept)
+        return finish(results, args, save_to=args.rootdir)

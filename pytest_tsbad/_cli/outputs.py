@@ -28,13 +28,19 @@ def output_paths(args: argparse.Namespace) -> dict[str, Path]:
     return {kind: path for kind in OUTPUTS if (path := getattr(args, kind, None))}
 
 
-def finish(results: Results, args: argparse.Namespace) -> int:
-    """Print the summary, write the files asked for, and return the exit code."""
-    from pytest_tsbad._report.outputs import write_outputs
-    from pytest_tsbad._report.terminal import summary
-    from pytest_tsbad._results.verdict import overall
+def finish(results: Results, args: argparse.Namespace, *, save_to: Path | None = None) -> int:
+    """Judge, print the summary, write the files asked for, and return the exit code.
 
-    for line, _ in summary(results):
+    The baselines of a save are written only if `save_to` names the folder where their paths start.
+    """
+    from pytest_tsbad._report.outputs import write_baselines, write_outputs
+    from pytest_tsbad._report.terminal import summary
+    from pytest_tsbad._results.verdict import judge
+
+    verdict = judge(results)
+    if save_to:
+        write_baselines(verdict, save_to)
+    for line, _ in summary(verdict):
         print(line)
-    write_outputs(results, output_paths(args))
-    return FAILED if overall(results) == "failed" else 0
+    write_outputs(verdict, output_paths(args))
+    return FAILED if verdict.status == "failed" else 0

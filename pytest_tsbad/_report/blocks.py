@@ -1,9 +1,9 @@
 """The parts of a report. They hold plain text, which each format escapes in its own way."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pytest_tsbad._report.tables import Table
-from pytest_tsbad._results.verdict import Status
+from pytest_tsbad._results.model import Status
 from pytest_tsbad._trace import Trace
 
 
@@ -22,12 +22,22 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class Table:
+    """The first column holds names, the others figures."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    totals: Sequence[Sequence[str]] = ()  # rows below a rule
+
+
+@dataclass(frozen=True)
 class Plot:
     """One file's signal, events and score. Only the page shows it."""
 
     name: str
     caption: str
     trace: Trace
+    before: str | None = None  # the baseline's sketch of the score
 
 
 @dataclass(frozen=True)

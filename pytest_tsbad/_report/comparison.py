@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pytest_tsbad._errors import some
-from pytest_tsbad._report.blocks import Block, Heading, Picture
+from pytest_tsbad._report.blocks import Block, Heading, Picture, Table
 from pytest_tsbad._report.diagram import diagram
-from pytest_tsbad._report.tables import Table
 from pytest_tsbad._report.terminal import table_lines
 from pytest_tsbad._results.average import average, weight
 from pytest_tsbad._results.comparison import Comparison

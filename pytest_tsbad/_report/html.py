@@ -5,19 +5,18 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 
-from pytest_tsbad._report.blocks import Block, Heading, Picture, Plot, Problem
+from pytest_tsbad._report.blocks import Block, Heading, Picture, Plot, Problem, Table
 from pytest_tsbad._report.outline import outline
 from pytest_tsbad._report.plots import figure
-from pytest_tsbad._report.tables import Table
-from pytest_tsbad._results.model import Results
+from pytest_tsbad._results.model import RunVerdict
 
 LONGEST_OPEN = 8  # a problem with more lines starts folded, so that it hides no other
 _TONES = {"failed": "bad", "worse": "bad", "passed": "good", "better": "good", "not judged": "warn"}
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 
-def render(results: Results) -> str:
-    return document(outline(results, detailed=True))
+def render(verdict: RunVerdict) -> str:
+    return document(outline(verdict, detailed=True))
 
 
 def document(blocks: Iterable[Block]) -> str:

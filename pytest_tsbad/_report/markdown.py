@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from pytest_tsbad._report.blocks import Block, Heading, Problem
+from pytest_tsbad._report.blocks import Block, Heading, Problem, Table
 from pytest_tsbad._report.outline import outline
-from pytest_tsbad._report.tables import Table
-from pytest_tsbad._results.model import Results
+from pytest_tsbad._results.model import RunVerdict
 
 SIGNS = {"failed": "❌", "not judged": "⚠️", "passed": "✅", "measured": "📏"}
 
@@ -20,8 +19,8 @@ _MARKUP = re.compile(
 _LIST_MARK = re.compile(r"^(\d*)([-+.)])")
 
 
-def render(results: Results) -> str:
-    return document(outline(results, detailed=False))
+def render(verdict: RunVerdict) -> str:
+    return document(outline(verdict, detailed=False))
 
 
 def document(blocks: Iterable[Block]) -> str:

@@ -1,128 +1,150 @@
-"""What a report of one run says, and in which order: the verdict first."""
+"""What a report of one run says, and in which order. Each format then draws these blocks."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from pytest_tsbad._report.blocks import Block, Heading, Plot, Problem
-from pytest_tsbad._report.tables import Table, caption, dataset_table, figures, left_out
-from pytest_tsbad._results.average import shortfall
-from pytest_tsbad._results.comparison import main_metric
+from pytest_tsbad._report.blocks import Block, Heading, Plot, Problem, Table
+from pytest_tsbad._results.average import averages, shortfall
 from pytest_tsbad._results.gate import Change
-from pytest_tsbad._results.model import Evaluation, Results
-from pytest_tsbad._results.verdict import Verdict, judge, overall
+from pytest_tsbad._results.model import Evaluation, RunVerdict, Verdict
 from pytest_tsbad.metrics import METRICS
+from pytest_tsbad.protocol import Average, FileResult
 
-MOST_PLOTTED = 5  # of the most regressed files, and again of the worst
-MOST_CHANGES = 4  # of datasets, and again of files
 GRAVITY = ("failed", "not judged", "passed", "measured")
+MOST_PLOTTED = 5  # of the most regressed files, and again of the worst
+# Of the rows of losses, and again of gains, so that a regression fits one screen.
+MOST_FILES, MOST_DATASETS = 8, 3
 
 
-def outline(results: Results, *, detailed: bool) -> Iterator[Block]:
-    """Without `detailed`, a summary whose length does not grow with the number of files."""
-    verdicts = {test_id: judge(evaluation) for test_id, evaluation in results.tests.items()}
-    statuses = [verdict.status for verdict in verdicts.values()]
+def outline(verdict: RunVerdict, *, detailed: bool) -> Iterator[Block]:
+    """A whole page. Without `detailed`, its length does not grow with the number of files."""
+    results = verdict.results
+    statuses = [test.status for test in verdict.tests.values()]
+    statuses += ["not judged"] * len(results.not_run)
     counts = [f"{statuses.count(status)} {status}" for status in GRAVITY if status in statuses]
-    yield Heading(1, "Anomaly detection", overall(results))
+    yield Heading(1, "Anomaly detection", verdict.status)
     shard = "; shard {} of {}".format(*results.shard) if results.shard else ""
     yield f"Tests: {', '.join(counts) or 'none ran'}. Seed {results.seed}{shard}."
-    yield from map(Problem, results.problems)
+    yield from map(Problem, verdict.problems)
     yield from results.notes
+    yield from sections(verdict, detailed=detailed)
 
-    for test_id in sorted(verdicts, key=lambda name: (GRAVITY.index(verdicts[name].status), name)):
-        evaluation, verdict = results.tests[test_id], verdicts[test_id]
-        yield Heading(2, test_id, verdict.status)
-        yield caption(evaluation)
-        yield from map(Problem, verdict.problems)
-        yield from verdict.notes
-        if detailed:
-            yield from _details(evaluation, verdict)
-        elif evaluation.files:
-            yield dataset_table(evaluation)
-            if count := len(left_out(evaluation)):
-                yield f"{count} file(s) left out, with too few positives or no negatives"
+
+def sections(verdict: RunVerdict, *, detailed: bool) -> Iterator[Block]:
+    """A section for each test, failed ones first."""
+    tests = verdict.tests
+    for test_id in sorted(tests, key=lambda name: (GRAVITY.index(tests[name].status), name)):
+        yield Heading(2, test_id, tests[test_id].status)
+        yield from section(verdict.results.tests[test_id], tests[test_id], detailed=detailed)
+    for name, cause in sorted(verdict.results.not_run.items()):
+        yield Heading(2, name, "not judged")
+        yield cause
+
+
+def section(evaluation: Evaluation, verdict: Verdict, *, detailed: bool) -> Iterator[Block]:
+    plan = evaluation.plan
+    if verdict.headline:
+        yield verdict.headline
+    yield f"{plan.setup.corpus}, {plan.coverage}; {plan.setup}"
+    yield from map(Problem, verdict.problems)
+    changes = _change_table(verdict, plan.main_metric)
+    if changes:
+        yield from [Heading(3, "Losses and gains")] * detailed
+        yield changes
+    elif evaluation.files and not detailed:
+        yield _dataset_table(evaluation)
+    yield from verdict.notes
+    if detailed:
+        yield from _details(evaluation, verdict)
+    elif thin := _left_out(evaluation):
+        yield from thin[:MOST_FILES]
+        if len(thin) > MOST_FILES:
+            yield f"left out: {len(thin) - MOST_FILES} more files"
 
 
 def _details(evaluation: Evaluation, verdict: Verdict) -> Iterator[Block]:
-    worse = [change for change in verdict.changes if change.worse]
-    regressed = _largest(change for change in worse if change.level == "file")
-    if worse:
-        datasets = _largest(change for change in worse if change.level == "dataset")
-        whole = [change for change in verdict.changes if change.level == "aggregate"]
-        yield Heading(3, "Largest drops")
-        largest = [
-            *list(datasets.values())[:MOST_CHANGES],
-            *list(regressed.values())[:MOST_CHANGES],
-        ]
-        yield _change_table(largest, whole)
     drops = {
-        name: f"{METRICS[change.metric].title} {change.before:.3f} → {change.after:.3f}"
-        for name, change in regressed.items()
+        change.name: f"{METRICS[change.metric].title} {change.before:.3f} → {change.after:.3f}"
+        for change in verdict.moved("file", worse=True)
     }
-    yield from _plots("Most regressed files", evaluation, drops)
+    gate = evaluation.plan.gate
+    before = gate.baseline.files if gate and gate.baseline else {}
+    yield from _plots("Most regressed files", evaluation, drops, before)
     if evaluation.files:
         yield Heading(3, "Datasets")
-        yield dataset_table(evaluation)
-        yield from _plots("Worst files", evaluation, _worst(evaluation))
+        yield _dataset_table(evaluation)
+        yield from _plots("Worst files", evaluation, _worst(evaluation), {})
     if evaluation.files or evaluation.failures:
         yield Heading(3, "Files")
         yield _file_table(evaluation, verdict)
-        yield from left_out(evaluation)
+        yield from _left_out(evaluation)
 
 
-def _largest(changes: Iterable[Change]) -> dict[str, Change]:
-    """Each name's largest drop, from changes that come largest first."""
-    largest: dict[str, Change] = {}
-    for change in changes:
-        largest.setdefault(change.name, change)
-    return largest
+def _change_table(verdict: Verdict, main_metric: str) -> Table | None:
+    """The losses, worst first, then the gains, and then the aggregate. None if nothing moved."""
 
-
-def _outcome(change: Change) -> str:
-    return "worse" if change.worse else "better" if change.better else ""
-
-
-def _change_table(parts: list[Change], whole: list[Change]) -> Table:
     def row(change: Change) -> list[str]:
         values = [f"{value:.3f}" for value in (change.before, change.after, change.limit)]
         moved = f"{change.after - change.before:+.3f}"
-        return [change.name, METRICS[change.metric].title, *values, moved, _outcome(change)]
+        result = "worse" if change.worse else "better" if change.better else ""
+        name = change.name + f" ({change.remark})" * bool(change.remark)
+        return [name, METRICS[change.metric].title, *values, moved, result]
 
-    headings = ["dataset or file", "metric", "before", "after", "limit", "change", "result"]
-    return Table(headings, list(map(row, parts)), list(map(row, whole)))
+    rows = []
+    for level, most in (("file", MOST_FILES), ("dataset", MOST_DATASETS)):
+        for worse in (True, False):
+            moved = verdict.moved(level, worse=worse)
+            shown = most if worse else most // 2
+            rows += map(row, moved[:shown])
+            if len(moved) > shown:
+                result = "worse" if worse else "better"
+                rows.append([f"and {len(moved) - shown} more {level}(s)", *[""] * 5, result])
+    whole = [change for change in verdict.changes if change.level == "aggregate"]
+    if not rows and not any(change.worse or change.better for change in whole):
+        return None
+    whole.sort(key=lambda change: change.metric != main_metric)
+    headings = ["file or dataset", "metric", "before", "after", "limit", "change", "result"]
+    return Table(headings, rows, list(map(row, whole)))
 
 
-def _worst(evaluation: Evaluation) -> dict[str, str]:
-    """A caption for each file that counts, worst first."""
-    metric = main_metric(evaluation.plan)
-    files = {name: file for name, file in sorted(evaluation.files.items()) if not file.left_out}
-    order = sorted(files, key=lambda name: -shortfall(metric, files[name].metrics[metric], 0))
-    return {
-        name: f"{METRICS[metric].title} {files[name].metrics[metric]:.3f}, "
-        f"chance {files[name].chance[metric]:.3f}"
-        for name in order
-    }
+def _dataset_table(evaluation: Evaluation) -> Table:
+    """Each dataset, both aggregates, and what random scores get."""
+    protocol = evaluation.plan.protocol
+    names = protocol.measured
 
+    def row(
+        title: str, files: Collection[FileResult], how: Average, chance: bool = False
+    ) -> list[str]:
+        counted = [file for file in files if not file.left_out]
+        sizes = [f"{len(counted):,}", f"{sum(file.positives for file in counted):,}"]
+        return [title, *sizes, *_figures(averages(files, how, chance), names)]
 
-def _plots(title: str, evaluation: Evaluation, captions: Mapping[str, str]) -> Iterator[Block]:
-    if names := [name for name in captions if name in evaluation.traces][:MOST_PLOTTED]:
-        yield Heading(3, title)
-        yield from (Plot(name, captions[name], evaluation.traces[name]) for name in names)
+    groups = evaluation.by_dataset
+    everything = evaluation.files.values()
+    return Table(
+        ["dataset", "files", "positives", *(METRICS[name].title for name in names)],
+        [row(name, files.values(), protocol.average) for name, files in groups.items()],
+        [
+            row("weighted", everything, "weighted"),
+            row("mean", everything, "mean"),
+            row(f"chance ({protocol.average})", everything, protocol.average, chance=True),
+        ],
+    )
 
 
 def _file_table(evaluation: Evaluation, verdict: Verdict) -> Table:
     metrics = evaluation.plan.protocol.measured
-    changes = [change for change in verdict.changes if change.level == "file"]
     # Each line overrides the one before it with something graver.
     outcomes = {name: "left out" for name, file in evaluation.files.items() if file.left_out}
-    outcomes |= {change.name: "better" for change in changes if change.better}
+    outcomes |= {change.name: "better" for change in verdict.moved("file", worse=False)}
     outcomes |= dict.fromkeys(evaluation.failures, "failed")
-    outcomes |= {change.name: "worse" for change in changes if change.worse}
+    outcomes |= {change.name: "worse" for change in verdict.moved("file", worse=True)}
 
     def row(name: str) -> list[str]:
         cells = ["-"] * (len(metrics) + 4)
         if file := evaluation.files.get(name):
             sizes = [f"{size:,}" for size in (file.rows, file.dims, file.positives)]
             seconds = "-" if file.seconds is None else f"{file.seconds:.3f}"
-            shown = figures(file.metrics, metrics)
+            shown = _figures(file.metrics, metrics)
             if "pa_f1" in file.metrics:  # alone, it would flatter a coin flip
                 shown[metrics.index("pa_f1")] += f" (chance {file.chance['pa_f1']:.3f})"
             cells = [*sizes, *shown, seconds]
@@ -133,3 +155,39 @@ def _file_table(evaluation: Evaluation, verdict: Verdict) -> Table:
         ["file", "rows", "dims", "positives", *titles, "seconds", "result"],
         [row(name) for name in sorted({*evaluation.files, *evaluation.failures})],
     )
+
+
+def _figures(values: Mapping[str, float], names: Sequence[str]) -> list[str]:
+    return [f"{values[name]:.3f}" if name in values else "-" for name in names]
+
+
+def _left_out(evaluation: Evaluation) -> list[str]:
+    """A line for each file that counts in no aggregate."""
+    files = sorted(evaluation.files.items())
+    return [f"left out: {name} ({file.left_out})" for name, file in files if file.left_out]
+
+
+def _worst(evaluation: Evaluation) -> dict[str, str]:
+    """A caption for each file that counts, worst first."""
+    metric = evaluation.plan.main_metric
+    files = {name: file for name, file in sorted(evaluation.files.items()) if not file.left_out}
+    order = sorted(files, key=lambda name: -shortfall(metric, files[name].metrics[metric], 0))
+    return {
+        name: f"{METRICS[metric].title} {files[name].metrics[metric]:.3f}, "
+        f"chance {files[name].chance[metric]:.3f}"
+        for name in order
+    }
+
+
+def _plots(
+    title: str,
+    evaluation: Evaluation,
+    captions: Mapping[str, str],
+    before: Mapping[str, FileResult],
+) -> list[Block]:
+    plots = [
+        Plot(name, caption, trace, before[name].sketch if name in before else None)
+        for name, caption in captions.items()
+        if (trace := evaluation.files[name].trace)
+    ]
+    return [Heading(3, title), *plots[:MOST_PLOTTED]] if plots else []

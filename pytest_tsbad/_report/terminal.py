@@ -1,10 +1,36 @@
-"""The summary in a terminal."""
+"""Reports in a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from pytest_tsbad._report.tables import Table, caption, dataset_table, left_out
-from pytest_tsbad._results.model import Results
-from pytest_tsbad._results.verdict import Status, judge
+from pytest_tsbad._report.blocks import Block, Heading, Problem, Table
+from pytest_tsbad._report.outline import section, sections
+from pytest_tsbad._results.model import Evaluation, RunVerdict, Status, Verdict
+
+
+def summary(verdict: RunVerdict) -> Iterator[tuple[str, Status | None]]:
+    """Each line of a run's summary, with the status whose colour it should have."""
+    run = [*verdict.results.notes, *map(Problem, verdict.problems)]
+    return lines([*sections(verdict, detailed=False), *run])
+
+
+def verdict_text(evaluation: Evaluation, verdict: Verdict) -> str:
+    """One test's section, as the message of its failed aggregate in JUnit XML or an editor."""
+    return "\n".join(line for line, _ in lines(section(evaluation, verdict, detailed=False)))
+
+
+def lines(blocks: Iterable[Block]) -> Iterator[tuple[str, Status | None]]:
+    for position, block in enumerate(blocks):
+        match block:
+            case str():
+                yield block, None
+            case Heading(_, text, status):
+                if position:
+                    yield "", None
+                yield f"{text}: {status.upper()}" if status else text, status
+            case Problem(text):
+                yield text, "failed"
+            case Table():
+                yield from ((line, None) for line in table_lines(block))
 
 
 def table_lines(table: Table) -> list[str]:
@@ -17,19 +43,3 @@ def table_lines(table: Table) -> list[str]:
 
     rule = ["-" * (sum(widths) + 2 * (len(widths) - 1))] if table.totals else []
     return [line(table.headings), *map(line, table.rows), *rule, *map(line, table.totals)]
-
-
-def summary(results: Results) -> Iterator[tuple[str, Status | None]]:
-    """Each line, with the status whose colour it should have."""
-    for position, (test_id, evaluation) in enumerate(sorted(results.tests.items())):
-        verdict = judge(evaluation)
-        if position:
-            yield "", None
-        yield f"{test_id}: {verdict.status.upper()}", verdict.status
-        plain = [caption(evaluation)]
-        if evaluation.files:
-            plain += table_lines(dataset_table(evaluation)) + left_out(evaluation)
-        yield from ((line, None) for line in plain + verdict.notes)
-        yield from ((problem, "failed") for problem in verdict.problems)
-    yield from ((note, None) for note in results.notes)
-    yield from ((problem, "failed") for problem in results.problems)

@@ -1,18 +1,11 @@
-"""The stored baseline: each file's metrics under several seeds."""
+"""A baseline: what a detector did on each file, under several seeds."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
 
-import msgspec
-
+from pytest_tsbad._digests import same_checksum
 from pytest_tsbad._errors import TsbadError, require_count, require_number
-from pytest_tsbad._results import storage
 from pytest_tsbad.metrics import METRICS
-from pytest_tsbad.protocol import FileResult, Protocol
-
-DIGITS = 5
+from pytest_tsbad.protocol import DIGITS, FileResult, Protocol
 
 
 @dataclass(frozen=True)
@@ -22,6 +15,7 @@ class Setup:
     corpus: str
     protocol: Protocol
     transform: str | None = None
+    fitted_threshold: bool = False  # format 1 chose it on rows that the detector was fitted on
 
     def mismatch(self, now: "Setup") -> str | None:
         """How this setup, as one made earlier, differs from `now`. Fingerprints cover the data."""
@@ -36,59 +30,62 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class StoredFile:
-    dataset: str
-    fingerprint: str
-    positives: int
-    counted: bool  # in the aggregates
-    metrics: dict[str, tuple[float, ...]]  # one value for each seed
-
-
-@dataclass(frozen=True)
 class Baseline:
     setup: Setup
     seeds: tuple[int, ...]
-    files: dict[str, StoredFile]
+    files: dict[str, FileResult]  # a file whose first two seeds agree may have no others
+    datasets: dict[str, str]  # of each file
+    shared_seeds: bool = False  # format 1 gave every file the same seeds, and so the same noise
 
     def __post_init__(self) -> None:
-        if not self.seeds or not self.files:
+        if not self.seeds or not self.files or self.files.keys() != self.datasets.keys():
             raise TsbadError("it has no seeds or no files")
         for name, file in self.files.items():
-            require_count(f"{name}: positives", file.positives, int(file.counted))
-            if (file.metrics or file.counted) and set(file.metrics) != set(self.metrics):
-                raise TsbadError(f"{name} does not have the metrics {', '.join(self.metrics)}")
-            for metric, values in file.metrics.items():
-                if len(values) != len(self.seeds):
-                    raise TsbadError(f"{name} does not have one {metric} for each seed")
-                most = 1 if METRICS[metric].bounded else float("inf")
-                for value in values:
+            require_count(f"{name}: positives", file.positives, int(not file.left_out))
+            if len(file.reruns) >= len(self.seeds):
+                raise TsbadError(f"{name} has more figures than there are seeds")
+            for figures in (file.metrics, *file.reruns):
+                if not file.left_out and set(figures) != set(self.metrics):
+                    raise TsbadError(f"{name} does not have the metrics {', '.join(self.metrics)}")
+                for metric, value in figures.items():
+                    most = 1 if METRICS[metric].bounded else float("inf")
                     require_number(f"{name}: {metric}", value, 0, most)
 
     @property
     def metrics(self) -> tuple[str, ...]:
         return self.setup.protocol.measured
 
-
-def stored_file(dataset: str, runs: Sequence[FileResult]) -> StoredFile:
-    """One file's entry, from its result under each seed."""
-    first = runs[0]
-    metrics = {
-        name: tuple(round(run.metrics[name], DIGITS) for run in runs) for name in first.metrics
-    }
-    return StoredFile(dataset, first.fingerprint, first.positives, not first.left_out, metrics)
-
-
-def dump_baseline(baseline: Baseline) -> str:
-    document = storage.builtins(baseline)
-    return storage.dump(_with_files(document, storage.flattened))
-
-
-def load_baseline(path: Path) -> Baseline:
-    def build(document: dict[str, Any]) -> Baseline:
-        return msgspec.convert(_with_files(document, storage.nested), Baseline)
-
-    return storage.load(path, "baseline", build)
+    def misfit(self, name: str, result: FileResult, same_seeds: bool) -> str | None:
+        """Why this baseline cannot judge that file, as the end of a sentence about it."""
+        stored = self.files.get(name)
+        if stored is None:
+            return f"does not have {name}"
+        if stored.fingerprint != result.fingerprint:
+            return f"was made on other data: the values, labels or train split of {name} changed"
+        same_rows = (stored.positives, not stored.left_out) == (
+            result.positives,
+            not result.left_out,
+        )
+        # Under other seeds, a transform that draws random numbers rightly gives other data.
+        old, new = stored.transform_checksum, result.transform_checksum
+        if not same_rows or (same_seeds and old and new and not same_checksum(old, new)):
+            return f"was made on other data: the transform of {name} has changed"
+        return None
 
 
-def _with_files(document: Mapping[str, Any], reshape: Any) -> dict[str, Any]:
-    return {**document, "files": {name: reshape(file) for name, file in document["files"].items()}}
+def stored(result: FileResult) -> FileResult:
+    """What a baseline keeps of a result: nothing that differs between two runs, but its cost."""
+
+    def rounded(figures: dict[str, float]) -> dict[str, float]:
+        return {metric: round(value, DIGITS) for metric, value in figures.items()}
+
+    spread = {m: (round(mean, 3), round(sd, 3)) for m, (mean, sd) in result.chance_spread.items()}
+    return replace(
+        result,
+        metrics=rounded(result.metrics),
+        reruns=tuple(map(rounded, result.reruns)),
+        chance={},
+        chance_spread=spread,
+        seconds=None,
+        trace=None,
+    )

@@ -1,13 +1,16 @@
 """A fixed bound on an aggregate."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
 from pytest_tsbad._errors import TsbadError, require_choice, require_count, require_number
-from pytest_tsbad._results.average import averages, shortfall, weight
+from pytest_tsbad._results.average import average, averages, shortfall, weight
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import Average, FileResult, metric_names
+
+LUCKY = 2  # standard deviations: random scores get this far about once in 40 runs
 
 
 def require_honest(metric: str) -> None:
@@ -41,27 +44,10 @@ class Floor:
         return f"{kind} {self.metric}" + (f" on {', '.join(self.datasets)}" * bool(self.datasets))
 
 
-@dataclass(frozen=True)
-class FloorCheck:
-    floor: Floor
-    value: float | None  # None if too few files count
-    chance: float | None
-    passed: bool
-    message: str
-
-    @property
-    def warning(self) -> str | None:
-        """Says so if random scores would pass too."""
-        floor = self.floor
-        if self.chance is None or shortfall(floor.metric, self.chance, floor.value) >= 0:
-            return None
-        return (
-            f"the floor of {floor.value:g} for {floor.subject} is below chance: "
-            f"random scores get {self.chance:.4f} and would pass it"
-        )
-
-
-def check_floor(floor: Floor, by_dataset: Mapping[str, Mapping[str, FileResult]]) -> FloorCheck:
+def check_floor(
+    floor: Floor, by_dataset: Mapping[str, Mapping[str, FileResult]]
+) -> tuple[list[str], list[str]]:
+    """Why the floor fails, and notes on what held."""
     groups = {
         dataset: {name: file for name, file in files.items() if not file.left_out}
         for dataset, files in by_dataset.items()
@@ -73,19 +59,39 @@ def check_floor(floor: Floor, by_dataset: Mapping[str, Mapping[str, FileResult]]
             f"{floor.subject} needs at least {floor.min_files} file(s) with enough "
             f"positives and negatives, and has {len(counted)}"
         )
-        return FloorCheck(floor, None, None, False, message)
+        return [message], []
 
     value = averages(counted.values(), floor.average)[floor.metric]
-    chance = averages(counted.values(), floor.average, chance=True)[floor.metric]
     passed = shortfall(floor.metric, value, floor.value) < 0
     side = "below the ceiling" if METRICS[floor.metric].lower_is_better else "above the floor"
     message = f"{floor.subject} is {value:.4f}, {'' if passed else 'not '}{side} of {floor.value:g}"
-    if not passed:
-        parts = {dataset: list(files.values()) for dataset, files in groups.items() if files}
-        if len(parts) == 1:
-            parts = {name: [file] for name, file in counted.items()}
-        message += _culprits(floor, parts)
-    return FloorCheck(floor, value, chance, passed, message)
+    if passed:
+        return [], [message, *_chance_note(floor, counted.values())]
+    parts = {dataset: list(files.values()) for dataset, files in groups.items() if files}
+    if len(parts) == 1:
+        parts = {name: [file] for name, file in counted.items()}
+    return [message + _culprits(floor, parts)], []
+
+
+def _chance_note(floor: Floor, files: Collection[FileResult]) -> list[str]:
+    """Says so if random scores could pass too."""
+    metric, lower_is_better = floor.metric, METRICS[floor.metric].lower_is_better
+    # Format 1 has one draw, and no spread.
+    spreads = [f.chance_spread.get(metric) or (f.chance.get(metric, math.nan), 0) for f in files]
+    weights = [weight(file.positives, floor.average) for file in files]
+    mean = average([mean for mean, _ in spreads], weights)
+    sd = math.hypot(*(w * sd for w, (_, sd) in zip(weights, spreads, strict=True))) / sum(weights)
+    margin = shortfall(metric, mean, floor.value)
+    bound = (
+        f"the {'ceiling' if lower_is_better else 'floor'} of {floor.value:g} for {floor.subject}"
+    )
+    if margin < 0:
+        side = "lets chance through" if lower_is_better else "is below chance"
+        return [f"{bound} {side}: random scores get {mean:.4f} and would pass it"]
+    if margin < LUCKY * sd:
+        luck = f"random scores get {mean:.4f} with a standard deviation of {sd:.4f}"
+        return [f"{bound} is within reach of chance: {luck}, and would sometimes pass it"]
+    return []
 
 
 def _culprits(floor: Floor, parts: Mapping[str, Sequence[FileResult]]) -> str:

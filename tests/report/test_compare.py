@@ -10,7 +10,7 @@ from scipy import stats
 from pytest_tsbad._cli import main
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad._results.comparison import line_up
-from pytest_tsbad._results.file import dump_results
+from pytest_tsbad._results.storage import dump_results
 from pytest_tsbad._results.model import Results
 from pytest_tsbad._results.published import load_published
 from pytest_tsbad._results.significance import Ranking, paired, ranking

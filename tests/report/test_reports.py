@@ -13,8 +13,8 @@ from matplotlib.image import imread
 from pytest_tsbad._cli import main
 from pytest_tsbad._report import html, markdown
 from pytest_tsbad._report.blocks import Heading
-from pytest_tsbad._report.tables import Table
-from pytest_tsbad._results.file import dump_results
+from pytest_tsbad._report.blocks import Table
+from pytest_tsbad._results.storage import dump_results
 from pytest_tsbad._results.model import Results
 
 NAMES = [

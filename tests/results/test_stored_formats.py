@@ -8,7 +8,7 @@ import pytest
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad._report import html, markdown
 from pytest_tsbad._results.baseline import dump_baseline, load_baseline
-from pytest_tsbad._results.file import dump_results, load_results
+from pytest_tsbad._results.storage import dump_results, load_results
 from pytest_tsbad._results.verdict import overall
 
 STORED = Path(__file__).with_name("format1")

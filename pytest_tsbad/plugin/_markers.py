@@ -1,7 +1,9 @@
 """Reading a test's markers. Whatever is wrong in them is an error, never ignored."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, fields, replace
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,15 +14,18 @@ from pytest_tsbad._errors import TsbadError, require_choice
 from pytest_tsbad._results.floor import Floor
 from pytest_tsbad._results.gate import Tolerance
 from pytest_tsbad._selection import Selection, dataset_names
-from pytest_tsbad._series import Series, train_rows
+from pytest_tsbad._series import Series, check_train
+from pytest_tsbad.plugin._options import GATES
 from pytest_tsbad.protocol import Protocol, metric_names, named_protocol
 
-PROTOCOL_STEPS = ("split", "max_eval", "fit_on", "metrics")
-ARGUMENTS = ("protocol", *PROTOCOL_STEPS, "dataset", "max_dim", "train", "transform")
+PROTOCOL_STEPS = ("split", "max_eval", "fit_on", "metrics", "window_rule")
+ARGUMENTS = ("protocol", *PROTOCOL_STEPS, "dataset", "max_dim", "train", "transform", "causal")
 
 
 @dataclass(frozen=True)
-class Spec:
+class Markers:
+    """What a test's markers say."""
+
     protocol: Protocol
     selection: Selection
     train: float | None
@@ -28,6 +33,8 @@ class Spec:
     floors: tuple[Floor, ...]
     tolerance: Tolerance | None  # none without a baseline
     baseline_path: Path | None  # none for the usual place
+    causal: bool
+    chose_window_rule: bool  # if not, a baseline keeps the rule that it was saved under
     marks: list[pytest.Mark]  # those that it was read from
 
 
@@ -36,12 +43,12 @@ def own_marks(item: pytest.Item) -> list[pytest.Mark]:
     return [
         mark
         for mark in item.iter_markers()
-        if mark.name in ("tsb_ad_floor", "tsb_ad_baseline")
-        or (mark.name == "tsb_ad" and (mark.args or mark.kwargs))
+        if mark.name in GATES or (mark.name == "tsb_ad" and (mark.args or mark.kwargs))
     ]
 
 
-def read_spec(item: pytest.Item, lags: int) -> Spec:
+def read_markers(item: pytest.Item, lags: int) -> Markers:
+    _refuse_misspelt(item)
     marks = own_marks(item)
     for mark in marks:
         if mark.args:
@@ -73,17 +80,41 @@ def read_spec(item: pytest.Item, lags: int) -> Spec:
     if transform is not None and not callable(transform):
         raise TsbadError(f"transform={transform!r} must be a function from series to series")
     if train is not None:
-        train_rows(train, 2**62, "train")  # only its form can be checked yet
+        check_train(train)
     selection = Selection(
         dataset_names(given.get("dataset")), given.get("max_dim"), "split" in given
     )
-    return Spec(protocol, selection, train, transform, tuple(floors), tolerance, path, marks)
+    causal = given.get("causal", False)
+    if not isinstance(causal, bool):
+        raise TsbadError(f"causal={causal!r} must be True or False")
+    return Markers(
+        protocol,
+        selection,
+        train,
+        transform,
+        tuple(floors),
+        tolerance,
+        path,
+        causal=causal or protocol.fit_on == "stream",
+        chose_window_rule="window_rule" in given or protocol.window_rule != "current",
+        marks=marks,
+    )
 
 
-def describe(spec: Spec) -> str | None:
+def _refuse_misspelt(item: pytest.Item) -> None:
+    """pytest only warns of an unknown marker, and the test would then pass with no gate."""
+    known = {re.split(r"[:(]", line)[0].strip() for line in item.config.getini("markers")}
+    for mark in item.iter_markers():
+        if mark.name not in known and (
+            meant := get_close_matches(mark.name.lower(), ["tsb_ad", *GATES], 1, 0.75)
+        ):
+            raise TsbadError(f"there is no marker {mark.name}: did you mean {meant[0]}?")
+
+
+def describe(markers: Markers) -> str | None:
     """What is done to each series, in the same words on every run."""
-    steps = [f"train={spec.train}"] if spec.train is not None else []
-    return ", ".join(steps + ([_described(spec.transform)] if spec.transform else [])) or None
+    steps = [f"train={markers.train}"] if markers.train is not None else []
+    return ", ".join(steps + ([_described(markers.transform)] if markers.transform else [])) or None
 
 
 def _described(value: object) -> str:

@@ -1,0 +1,80 @@
+"""The series fixtures and `tsb_ad`. Other repositories may import them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_tsbad import corpus
+from pytest_tsbad.corpus import KINDS
+
+if TYPE_CHECKING:
+    from pytest_tsbad._series import Series
+    from pytest_tsbad.plugin._options import Source
+    from pytest_tsbad.plugin._worker import Evaluator, FileRun
+
+FILE_RUN: pytest.StashKey[FileRun] = pytest.StashKey()
+
+NOT_LOADED = (
+    "the fixtures of pytest-tsbad are imported, but its plugin is not loaded. Pass "
+    '-p pytest_tsbad.plugin, or put pytest_plugins = ["pytest_tsbad.plugin"] in the top conftest'
+)
+
+
+def _file_run(request: pytest.FixtureRequest) -> FileRun:
+    if not request.config.pluginmanager.has_plugin("tsbad-collection"):
+        pytest.fail(NOT_LOADED, pytrace=False)
+    if FILE_RUN not in request.node.stash:
+        pytest.fail(
+            f"{request.fixturename} needs a plain pytest test that has a series fixture, such as "
+            "tsb_ad_m_series, among its arguments",
+            pytrace=False,
+        )
+    run: FileRun = request.node.stash[FILE_RUN]
+    return run
+
+
+def _series_fixture(source: Source, what: object) -> Any:
+    def series(request: pytest.FixtureRequest) -> Iterator[Series]:
+        with _file_run(request).opened() as opened:
+            yield opened
+
+    series.__doc__ = f"Each series of {what}, one test item for each."
+    series.tsb_ad_source = source  # type: ignore[attr-defined]  # how the collection knows it
+    return pytest.fixture(series)
+
+
+tsb_ad_m_series, tsb_ad_u_series, nab_series, tsb_uad_series = (
+    _series_fixture(KINDS[key], KINDS[key].title)
+    for key in ("tsb-ad-m", "tsb-ad-u", "nab", "tsb-uad")
+)
+
+
+def csv_series(path: str | os.PathLike[str], **options: Any) -> Any:
+    """A series fixture for your own CSV files. Assign it to a name in a conftest.py.
+
+    `path` is a file, a folder or a zip; a relative one starts at pytest's rootdir. The options
+    are those of `pytest_tsbad.corpus.csv_corpus`.
+    """
+    return _series_fixture(lambda root: corpus.csv_corpus(path, root=root, **options), path)
+
+
+def frame_series(source: Any, **options: Any) -> Any:
+    """As `csv_series`, for data that pandas holds.
+
+    `source` is a DataFrame, a function that returns one, a mapping of names to either, or a
+    Parquet file or folder.
+    """
+    return _series_fixture(
+        lambda root: corpus.frame_corpus(source, root=root, **options), "a table"
+    )
+
+
+@pytest.fixture
+def tsb_ad(request: pytest.FixtureRequest) -> Evaluator:
+    """Measures a detector on the test's series: `evaluate(detector)`, `record(scores)`, `seed`."""
+    run = _file_run(request)
+    return run.evaluator(request.getfixturevalue(run.test.fixture))

@@ -1,0 +1,256 @@
+"""The options, and which corpus they give to which test."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import pytest
+
+from pytest_tsbad import corpus
+from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._report import OUTPUTS
+from pytest_tsbad._seeds import DEFAULT_SEED, parse_seed
+from pytest_tsbad.corpus import KINDS, Kind
+
+if TYPE_CHECKING:
+    # What a series fixture stands for: a public corpus, or a team's own, found from the rootdir.
+    Source = Kind | Callable[[Path], corpus.Corpus]
+
+CONFIG_FILES = ("pytest.toml", "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py")
+OWN_MARKERS = frozenset({"slow", "tsb_ad"})  # every corpus test gets these
+GATES = ("tsb_ad_floor", "tsb_ad_baseline")
+CLAIMED = pytest.StashKey[ExitStack]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("tsb-ad", "time-series anomaly detection (pytest-tsbad)").addoption
+    for kind in KINDS.values():
+        where = f"{kind.title}: its folder, the folder's parent, or its zip"
+        add(kind.option, metavar="PATH", help=f"{where}. Default: ${kind.variable}")
+        parser.addini(kind.ini, where, default=None)
+    add("--tsb-ad-demo", action="store_true", help="use a small generated corpus as TSB-AD-M")
+    add(
+        "--tsb-ad-seed",
+        type=parse_seed,
+        metavar="N",
+        help=f"the seed of the run. Default: a baseline's own, or else {DEFAULT_SEED}",
+    )
+    for output, what in OUTPUTS.items():
+        add(f"--tsb-ad-{output}", metavar="PATH", help=f"write {what}")
+    add("--tsb-ad-scores", metavar="DIR", help="write the raw scores, as <test>/<file>.npy")
+    add("--tsb-ad-save-baseline", action="store_true", help="record baselines, unless worse")
+    add("--tsb-ad-accept", action="store_true", help="record baselines, even if worse")
+    add("--tsb-ad-resume", action="store_true", help="reuse the files that the last run finished")
+    add("--tsb-ad-quick", type=_parse_count, metavar="N", help="judge N files by the baseline")
+    add(
+        "--tsb-ad-shard",
+        type=_parse_shard,
+        metavar="I/N",
+        help="run the I-th of N balanced parts of the files, for `tsbad merge`",
+    )
+
+
+def _parse_count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, 1 or more")
+    return int(text)
+
+
+def _parse_shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,4})/(\d{1,4})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 1 to N, such as 2/4")
+    return int(match[1]), int(match[2])
+
+
+class Options:
+    """The options of one run, checked. Every process makes its own."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.given_seed: int | None = config.getoption("--tsb-ad-seed")
+        self.seed = DEFAULT_SEED if self.given_seed is None else self.given_seed
+        self.demo: bool = config.getoption("--tsb-ad-demo")
+        self.resume: bool = config.getoption("--tsb-ad-resume")
+        self.quick: int | None = config.getoption("--tsb-ad-quick")
+        self.shard: tuple[int, int] | None = config.getoption("--tsb-ad-shard")
+        self.mode = self._mode()
+        self.scores = self._path("--tsb-ad-scores")
+        self.outputs = {name: path for name in OUTPUTS if (path := self._path(f"--tsb-ad-{name}"))}
+        self.named_markers = named_markers(config.getoption("markexpr"))
+        self.given = [kind for kind in KINDS.values() if self._path(kind.option)]
+        if self.demo:
+            if KINDS["tsb-ad-m"] in self.given:
+                raise pytest.UsageError(
+                    "--tsb-ad-demo takes the place of --tsb-ad-m-path: give one"
+                )
+            self.given.append(KINDS["tsb-ad-m"])
+        if self.shard and "json" not in self.outputs:
+            raise pytest.UsageError(
+                "--tsb-ad-shard judges no aggregate, so it needs --tsb-ad-json=PATH "
+                "for `tsbad merge`"
+            )
+        self._corpora: dict[Source, corpus.Corpus] = {}
+
+    @property
+    def typed_corpus(self) -> bool:
+        """Whether a corpus is in the command itself, and not only in `addopts`."""
+        return any(map(self.typed, ["--tsb-ad-demo", *(kind.option for kind in KINDS.values())]))
+
+    @property
+    def names_tests(self) -> bool:
+        """Whether the command has node ids, as an editor's has."""
+        return any("::" in arg for arg in self.config.args)
+
+    @property
+    def for_corpus_tests(self) -> bool:
+        """Whether an option says that the run is meant for corpus tests, whatever their markers."""
+        return bool(self.given or self.shard or self.quick or self.mode != "check")
+
+    @property
+    def expected_kinds(self) -> list[Kind]:
+        """The public corpora that the run is known to need before it has collected anything."""
+        configured = [kind for kind in KINDS.values() if self.has(kind)]
+        return configured if self.named_markers & OWN_MARKERS else self.given
+
+    def typed(self, text: str) -> bool:
+        """Whether an option, or an option's value, is in the command itself."""
+        return any(text in str(arg) for arg in self.config.invocation_params.args)
+
+    def names_marker(self, markers: Iterable[str]) -> bool:
+        """Whether `-m` names one of a corpus test's markers."""
+        return not self.named_markers.isdisjoint([*markers, *OWN_MARKERS])
+
+    def names_node(self, test: pytest.Item) -> bool:
+        return any(_is_node_id(arg, test) for arg in self.config.args)
+
+    def has(self, source: Source) -> bool:
+        return not isinstance(source, Kind) or source in self.given or bool(self._setting(source))
+
+    def open(self, source: Source) -> corpus.Corpus:
+        """The corpus behind a series fixture. Its files are listed once."""
+        if source not in self._corpora:
+            root = self.config.rootpath
+            self._corpora[source] = self._open(source) if isinstance(source, Kind) else source(root)
+        return self._corpora[source]
+
+    def _open(self, kind: Kind) -> corpus.Corpus:
+        setting = self._setting(kind)
+        if setting is None or (self.demo and kind.key == "tsb-ad-m"):
+            return corpus.demo_corpus()
+        origin, text, start = setting
+        if not text.strip():
+            raise TsbadError(f"{origin} is empty")
+        try:
+            return corpus.open_corpus(kind, start / Path(text).expanduser())
+        except (TsbadError, OSError) as error:
+            raise TsbadError(f"{origin}: {error}") from None
+
+    def _setting(self, kind: Kind) -> tuple[str, str, Path] | None:
+        """What names the corpus's path, the path, and where it starts."""
+        config, here = self.config, self.config.invocation_params.dir
+        for origin, text, start in (
+            (kind.option, config.getoption(kind.option), here),
+            (kind.variable, os.environ.get(kind.variable), here),
+            (kind.ini, config.getini(kind.ini), config.rootpath),
+        ):
+            if text is not None:
+                return origin, text, start
+        return None
+
+    def _mode(self) -> Literal["check", "save", "accept"]:
+        save, accept = "--tsb-ad-save-baseline", "--tsb-ad-accept"
+        given = [option for option in (accept, save) if self.config.getoption(option)]
+        # Left there, either would let every run replace the baseline that should judge it.
+        lasting = [*self.config.getini("addopts")]
+        lasting += [
+            word for word in shlex.split(os.environ.get("PYTEST_ADDOPTS", "")) if word == accept
+        ]
+        for option in given:
+            if option in lasting:
+                raise pytest.UsageError(
+                    f"{option} in addopts would turn the gate off: pass it on the command line"
+                )
+        if given and self.quick:
+            raise pytest.UsageError("a baseline is saved from all files: leave out --tsb-ad-quick")
+        return "accept" if accept in given else "save" if given else "check"
+
+    def _path(self, option: str) -> Path | None:
+        text: str | None = self.config.getoption(option)
+        if text is None:
+            return None
+        if not text.strip():
+            raise pytest.UsageError(f"{option} is empty")
+        path = _absolute(self.config, text)
+        if option in self.config.invocation_params.args and self._moved_rootdir(path):
+            raise pytest.UsageError(
+                f"pytest took {text} for a test path and made {self.config.rootpath} its rootdir, "
+                f"which drops your configuration. Write {option}={text}"
+            )
+        return path
+
+    def _moved_rootdir(self, path: Path) -> bool:
+        """pytest picks its rootdir before it knows that a plugin's option takes a value."""
+        config, here = self.config, self.config.invocation_params.dir
+        if config.option.rootdir or config.option.inifilename or hasattr(config, "workerinput"):
+            return False
+        configured = (
+            d for d in (here, *here.parents) if any((d / f).exists() for f in CONFIG_FILES)
+        )
+        moved = config.rootpath != next(configured, here)
+        return (
+            moved and path.exists() and Path(os.path.normpath(path)).is_relative_to(config.rootpath)
+        )
+
+
+def claim_outputs(config: pytest.Config, given: argparse.Namespace, *, certain: bool) -> None:
+    """Take the output files for this run, and remove an earlier run's. It may be called again.
+
+    That is done as early as possible, so that a run that dies leaves no earlier verdict behind.
+    Until it is `certain` that corpus tests run, only options that point to them are a reason.
+    """
+    texts = [text for name in OUTPUTS if (text := getattr(given, f"tsb_ad_{name}", None))]
+    runs_nothing = any(getattr(given, name, None) for name in ("collectonly", "setuponly", "help"))
+    if not texts or runs_nothing or CLAIMED in config.stash:
+        return
+    corpus_given = given.tsb_ad_demo or any(getattr(given, kind.ini) for kind in KINDS.values())
+    typed = any("--tsb-ad-" in str(arg) for arg in config.invocation_params.args)
+    if certain or typed or corpus_given or named_markers(given.markexpr) & OWN_MARKERS:
+        from pytest_tsbad._files import claimed_output  # late: most runs have no outputs
+
+        claims = config.stash[CLAIMED] = ExitStack()
+        config.add_cleanup(claims.close)
+        try:
+            for text in texts:
+                claims.enter_context(claimed_output(_absolute(config, text)))
+        except TsbadError as error:
+            raise pytest.UsageError(str(error)) from None
+
+
+def named_markers(expression: str) -> set[str]:
+    """The markers that a `-m` expression picks tests out by. `not slow` names none."""
+    wanted = re.sub(r"\bnot\b\s*(\w+|\([^()]*\))", "", expression)
+    return set(re.findall(r"\w+", wanted)) - {"and", "or"}
+
+
+def _absolute(config: pytest.Config, text: str) -> Path:
+    return config.invocation_params.dir / Path(text).expanduser()
+
+
+def _is_node_id(arg: str, test: pytest.Item) -> bool:
+    """Whether an argument is `module::test`, `module::Class` or either with parameters."""
+    module, *names = arg.partition("[")[0].split("::")
+    own = [
+        node.name.partition("[")[0]
+        for node in test.listchain()
+        if isinstance(node, pytest.Class | pytest.Item)
+    ]
+    same_module = re.split(r"[./\\]", module.removesuffix(".py"))[-1] == test.path.stem
+    return bool(names) and same_module and own[: len(names)] == names

@@ -1,0 +1,40 @@
+"""The private names of pytest that the plugin needs, for want of public ones.
+
+tests/plugin/test_private_names.py tries each, and so names the one that a new pytest breaks.
+"""
+
+from collections.abc import Callable, Iterator
+
+import pytest
+from _pytest.mark import KeywordMatcher, MarkMatcher
+from _pytest.mark.expression import Expression
+from _pytest.runner import runtestprotocol
+
+
+def fixture_functions(metafunc: pytest.Metafunc) -> Iterator[tuple[str, Callable[..., object]]]:
+    """Each fixture that a test uses, by name: an override, and then what it builds on."""
+    for name, definitions in metafunc._arg2fixturedefs.items():
+        for definition in reversed(definitions):
+            yield name, definition.func
+            if name not in definition.argnames:
+                break
+
+
+def matches_keyword(item: pytest.Item, expression: str) -> bool:
+    """Whether `-k expression` keeps the item."""
+    return Expression.compile(expression).evaluate(KeywordMatcher.from_item(item))
+
+
+def matches_markers(item: pytest.Item, expression: str) -> bool:
+    """Whether `-m expression` keeps the item."""
+    return Expression.compile(expression).evaluate(MarkMatcher.from_markers(item.iter_markers()))
+
+
+def run_unreported(item: pytest.Item, nextitem: pytest.Item | None) -> list[pytest.TestReport]:
+    """Run the item with fresh fixtures, and return its reports without logging them."""
+    return runtestprotocol(item, log=False, nextitem=nextitem)
+
+
+def tear_down_for(session: pytest.Session, nextitem: pytest.Item | None) -> None:
+    """In the place of an item that does not run, end the fixtures that the next has no use for."""
+    session._setupstate.teardown_exact(nextitem)

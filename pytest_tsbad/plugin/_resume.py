@@ -1,0 +1,170 @@
+"""A record of each finished file in pytest's cache, for `--tsb-ad-resume`.
+
+A record counts only while all that could change a result is as it was: the project's files, the
+installed packages, the environment variables that the project's code names, and the test's
+settings. The worker checks the data, by its fingerprint.
+"""
+
+import hashlib
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+import msgspec
+
+from pytest_tsbad._files import file_name
+from pytest_tsbad._results.storage import decode, encode
+from pytest_tsbad.plugin._options import Options
+from pytest_tsbad.plugin._plan import CorpusTest
+from pytest_tsbad.protocol import FileResult
+
+# Code, settings and models. Not every file, since a run writes logs and reports of its own.
+PROJECT_FILE = re.compile(
+    r".*\.(py|pyx|pxd|pxi|ipynb|so|pyd|dll|dylib|exe|c|cc|cpp|h|hpp|rs|go|java|class|jar|js|ts|r|jl|m"
+    r"|sh|awk|toml|ini|cfg|conf|env|ya?ml|json|pt|pth|ckpt|pkl|pickle|joblib|onnx|safetensors|keras"
+    r"|h5|npy|npz|bin|rcf)",
+    re.IGNORECASE,
+)
+QUOTED_NAME = re.compile(rb"""["'](\w+)["']""")
+MOST_ENTRIES = 50_000  # a rootdir that holds more is no project, but perhaps a home folder
+MOST_READ = 2**20  # bytes. A larger file is known by its size and time
+
+
+@dataclass(frozen=True)
+class Record:
+    stamp: str
+    results: Sequence[FileResult]  # one for each seed
+
+
+class Journal:
+    def __init__(self, options: Options, tests: Sequence[CorpusTest]) -> None:
+        self.notes: list[str] = []
+        self._folder: Path | None = None
+        self._finished: dict[tuple[str, str], Sequence[FileResult]] = {}
+        self._stamps: dict[str, str] = {}
+        cache = getattr(options.config, "cache", None)
+        with suppress(OSError):  # a read-only checkout
+            if cache and (project := _project_stamp(options)):
+                self._folder = cache.mkdir("tsbad")
+                self._stamps = {test.id: _test_stamp(project, options, test) for test in tests}
+        if options.resume:
+            self._read(tests)
+
+    def finished(self, test: CorpusTest, name: str) -> Sequence[FileResult]:
+        """The file's results in the run that is being resumed."""
+        return self._finished.get((test.id, name), [])
+
+    def record(self, test: CorpusTest, name: str, results: Sequence[FileResult]) -> None:
+        plain = [replace(one, trace=one.trace and one.trace.without_values()) for one in results]
+        if self._folder:
+            with suppress(OSError):  # a record that is missing or cut off only costs a run
+                record = encode(Record(self._stamps[test.id], plain))
+                self._path(self._folder, test, name).write_text(record, encoding="utf-8")
+
+    def _read(self, tests: Sequence[CorpusTest]) -> None:
+        if self._folder is None:
+            self.notes.append(
+                "nothing was resumed: that needs pytest's cache, "
+                f"and a rootdir of at most {MOST_ENTRIES:,} files"
+            )
+            return
+        stale = 0
+        for test in tests:
+            for name in test.items:
+                with suppress(OSError, ValueError, msgspec.MsgspecError):
+                    text = self._path(self._folder, test, name).read_text(encoding="utf-8")
+                    record = decode(text, Record)
+                    if record.stamp != self._stamps[test.id]:
+                        stale += 1
+                    elif record.results:
+                        self._finished[test.id, name] = record.results
+        self.notes.append(f"resumed with {len(self._finished)} finished file(s)")
+        if stale:
+            self.notes.append(
+                f"{stale} file(s) start afresh: the project's code, its packages, a variable that "
+                "it names or the settings have changed"
+            )
+
+    @staticmethod
+    def _path(folder: Path, test: CorpusTest, name: str) -> Path:
+        return folder / f"{file_name(f'{test.id}::{name}')}.json"
+
+
+def _test_stamp(project: str, options: Options, test: CorpusTest) -> str:
+    """Whether the run checks or saves is no part of it, so a failed check can be accepted."""
+    assert test.plan is not None
+    plan, gate = test.plan, test.plan.gate
+    seeds = (gate.seeds, gate.shared_seeds) if gate else options.seed
+    # Other plugins' and a conftest's own options may reach the detector.
+    ours = (project, plan.setup, plan.gated_metrics, plan.probed, seeds, _own_options(options))
+    return hashlib.sha256(encode(ours).encode()).hexdigest()
+
+
+def _own_options(options: Options) -> list[str]:
+    """The options whose names stand in a conftest.py, which so may have added them."""
+    config = options.config
+    paths = (str(getattr(plugin, "__file__", "")) for plugin in config.pluginmanager.get_plugins())
+    text = b"".join(Path(path).read_bytes() for path in paths if path.endswith("conftest.py"))
+    text = text.replace(b"-", b"_")
+    given = vars(config.option).items()
+    return sorted(f"{name}={value!r}" for name, value in given if f"__{name}".encode() in text)
+
+
+def _project_stamp(options: Options) -> str | None:
+    digest, names = hashlib.sha256(sys.version.encode()), set()
+    roots = {options.config.rootpath}
+    for folder in sorted({Path(entry).resolve() for entry in sys.path}):
+        if not any(folder.is_relative_to(Path(p).resolve()) for p in (sys.prefix, sys.base_prefix)):
+            roots.add(folder)
+        for package in sorted(folder.glob("*.dist-info")):
+            digest.update(f"{package.name} {package.stat().st_mtime_ns}".encode())
+            roots.update(_editable_source(package))
+    outermost = (root for root in roots if not roots.intersection(root.parents))
+    entries = (entry for root in sorted(outermost) for entry in _walk(root, options.scores))
+    for count, entry in enumerate(entries):
+        if count > MOST_ENTRIES:
+            return None
+        if not entry.is_file():
+            continue
+        status, path = entry.stat(), Path(entry)
+        if PROJECT_FILE.fullmatch(entry.name) or (not path.suffix and status.st_mode & 0o100):
+            large = status.st_size > MOST_READ
+            content = (
+                f"{status.st_size} {status.st_mtime_ns}".encode() if large else path.read_bytes()
+            )
+            # Not baselines and results, which runs write.
+            if path not in options.outputs.values() and b'\n "format": ' not in content:
+                digest.update(os.fsencode(entry.path) + content)
+            if path.suffix == ".py" and b"environ" in content or b"getenv" in content:
+                names.update(map(bytes.decode, QUOTED_NAME.findall(content)))
+    variables = [(name, os.environ[name]) for name in sorted(names) if name in os.environ]
+    digest.update(repr([v for v in variables if not v[0].startswith(("PYTEST_", "_"))]).encode())
+    return digest.hexdigest()
+
+
+def _editable_source(package: Path) -> Iterator[Path]:
+    """Where a package was installed from with `pip install --editable`."""
+    with suppress(OSError, ValueError, KeyError):
+        origin = json.loads((package / "direct_url.json").read_bytes())
+        if origin["dir_info"]["editable"]:
+            yield Path(url2pathname(urlparse(origin["url"]).path))
+
+
+def _walk(folder: Path, skipped: Path | None) -> Iterator[os.DirEntry[str]]:
+    """Every entry below a folder, but not in hidden folders, caches or environments."""
+    with suppress(OSError), os.scandir(folder) as scan:
+        entries = sorted(scan, key=lambda entry: entry.name)
+        if folder == skipped or any(e.name in ("pyvenv.cfg", "conda-meta") for e in entries):
+            return
+        for entry in entries:
+            yield entry
+            hidden = entry.name.startswith(".") or entry.name in ("__pycache__", "node_modules")
+            if entry.is_dir(follow_symlinks=False) and not hidden:
+                yield from _walk(Path(entry), skipped)
