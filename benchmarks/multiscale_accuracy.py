@@ -18,7 +18,7 @@ OURS = detectors.multiscale_rcf()
 ABLATIONS = {
     "No shape view": {"shape": 0},
     "No statistics view": {"statistics": 0},
-    "No forest view": {"forest": 0},
+    "No relations view": {"relations": 0},
     "No spike term": {"spikes": 0},
     "Shapes weigh the same whether or not they repeat": {"regularity": 0},
     "Normal windows from the train split only": {"calm_share": 0},

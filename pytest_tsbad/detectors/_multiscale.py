@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from pytest_tsbad.detectors._windows import (
     Singles,
     Starts,
     Windows,
+    centred_means,
     mahalanobis,
     nearest,
     norms,
@@ -26,8 +27,10 @@ if TYPE_CHECKING:
 
 # Window lengths and their weights. A short window is the noisier witness.
 LENGTHS = {16: 0.25, 32: 0.5, 64: 0.8, 128: 1.0, 256: 1.0, 512: 0.8}
-FIRST_LENGTHS = (32, 128)  # enough to tell which rows are calm
+FIRST_LENGTHS = (64, 256)  # enough to tell which rows are calm
+RELATION_LENGTHS = (16, 32, 64, 128)
 TREES = 30
+RIDGE = 0.001  # variance that every column is granted, so that an exact relation can be inverted
 
 
 class Columns(NamedTuple):
@@ -39,9 +42,9 @@ class Columns(NamedTuple):
 class Multiscale(Recipe):
     """The fields are the same for every file. The benchmark changes each to measure its worth."""
 
-    shape: float = 1.0  # the weights of the three views of a window
-    statistics: float = 0.09
-    forest: float = 0.002
+    shape: float = 1.0  # the weights of the three views and of the spike term
+    statistics: float = 0.14
+    relations: float = 0.6
     spikes: float = 1.0
     regularity: float = 3.0  # the power of how well shapes repeat, in their weight
     calm_share: float = 0.7  # of all rows, taken as normal in the second pass
@@ -69,18 +72,21 @@ class Multiscale(Recipe):
         # A train split may be a few cycles long, and a series may drift. So the first pass only
         # finds the calm rows, and the second takes its normal windows from those too.
         normal = {n: from_train(n, 256) for n in FIRST_LENGTHS if 1.5 * n <= train_end}
-        first = replace(self, forest=0)._score_windows(columns, normal, seed)
+        first = self._score_windows(columns, normal)
         calm = first <= np.quantile(first, self.calm_share)
         normal = {}
         for length in LENGTHS:
             if 2 * length <= len(rows):
                 centred_on_calm = np.flatnonzero(calm[length // 2 : len(rows) - length // 2 + 1])
-                starts = _sample(centred_on_calm, 384, rng)
-                starts = np.union1d(starts, from_train(length, 512 - len(starts)))
+                starts = _sample(centred_on_calm, 768, rng)
+                starts = np.union1d(starts, from_train(length, 1024 - len(starts)))
                 if len(starts):
                     normal[length] = starts
-        scores = self._score_windows(columns, normal, seed)
-        return scores + self.spikes * _score_spikes(columns, train_end, scores)
+        scores = self._score_windows(columns, normal)
+        scores += self.spikes * _score_spikes(columns, train_end, scores)
+        if self.relations and len(columns.values) > 1:
+            scores += self.relations * _score_relations(columns, train_end, seed)
+        return scores
 
     def _columns(self, rows: Floats) -> Columns:
         values, weights = [], []
@@ -98,31 +104,28 @@ class Multiscale(Recipe):
                 weights.append(1.0)
         return Columns(np.array(values), np.array(weights) / sum(weights))
 
-    def _score_windows(self, columns: Columns, normal: dict[int, Starts], seed: int) -> Floats:
+    def _score_windows(self, columns: Columns, normal: dict[int, Starts]) -> Floats:
         """Each row's score from the windows that cover it, given the normal ones of each length."""
         dims, rows = columns.values.shape
         scales = {length: Scale(length, starts, dims, rows) for length, starts in normal.items()}
         for index, column in enumerate(columns.values):
             for windows in windows_of(column, [*scales]):
                 scales[windows.length].add_column(index, windows)
-        views = np.zeros((3, rows))
+        views = np.zeros((2, rows))
         for length, scale in scales.items():
             weight = LENGTHS[length]
             shape = scale.shape_view(columns.weights, self.regularity)
             views[0] += scale.by_row(weight * self.shape * shape)
             statistics = scale.statistics_view(columns.weights)
             views[1] += scale.by_row(weight * self.statistics * statistics)
-            if self.forest:
-                forest = scale.forest_view(columns.weights, seed)
-                views[2] += scale.by_row(weight * self.forest * forest)
-        # Like a Euclidean norm, so that a view with a finding drowns the noise of the others.
+        # Like a Euclidean norm, so that a view with a finding drowns the noise of the other.
         squares = (views * np.abs(views)).sum(axis=0)
         scores: Floats = np.sign(squares) * np.sqrt(np.abs(squares))
         return scores
 
 
 class Scale:
-    """The windows of one length, in every column, and their three scores. 0 is a typical one."""
+    """The windows of one length, in every column, and their two scores. 0 is a typical one."""
 
     def __init__(self, length: int, normal: Starts, dims: int, rows: int) -> None:
         self.length, self.normal, self.rows = length, normal, rows
@@ -154,14 +157,6 @@ class Scale:
         distances = np.array([*map(mahalanobis, self.statistics, self.normal_statistics)])
         return weights @ _above_median(distances)
 
-    def forest_view(self, weights: Floats, seed: int) -> Floats:
-        """The statistics of all columns at once, so that it sees how the columns move together."""
-        units = np.sqrt(weights).astype(np.float32)[:, None, None]
-        forest = RandomCutForest(n_trees=TREES, time_decay=0, seed=seed)
-        forest.fit((self.normal_statistics * units).reshape(-1, len(self.normal)).T)
-        windows = (self.statistics * units).reshape(-1, len(self.starts)).T
-        return _above_median(forest.score_codisp(windows))
-
     def by_row(self, scores: Floats) -> Floats:
         """Each row's mean of the scores of the windows that cover it."""
         cover = np.ones(self.length // self.stride)
@@ -169,6 +164,49 @@ class Scale:
         centres = np.arange(len(means)) * self.stride + (self.stride - 1) / 2
         by_row: Floats = np.interp(np.arange(self.rows), centres, means)
         return by_row
+
+
+def _score_relations(columns: Columns, train_end: int, seed: int) -> Floats:
+    """How far rows break the relations between columns that hold in the train split.
+
+    Only the train split says what is normal here, so a fault may hold for any share of the rest.
+    """
+    residuals = _residuals(columns.values, train_end)
+    forest = RandomCutForest(n_trees=TREES, time_decay=0, seed=seed).fit(residuals[:train_end])
+    by_row = forest.score(residuals)
+    lasting = np.mean([centred_means(by_row, length) for length in RELATION_LENGTHS], axis=0)
+    # The unit is the train split's own range, so a view that is noisy on this series counts less.
+    typical, high = np.quantile(lasting[:train_end], [0.5, 0.99])
+    scores = (lasting - typical) / max(high - typical, 0.02)
+    # A single row counts only by as much as it exceeds nearly every train row.
+    typical, high = np.quantile(by_row[:train_end], [0.5, 0.995])
+    scores += np.maximum(by_row - high, 0) / max(high - typical, 0.02)
+    # Few columns have few relations. The factor is 0.25 for two columns and 0.9 for twenty.
+    weighted: Floats = (1 - columns.weights.max()) ** 2 * scores
+    return weighted
+
+
+def _residuals(values: Singles, train_end: int) -> Singles:
+    """Rows x columns: what the row before does not predict, whitened. Both fit the train split.
+
+    Prediction takes out slow drift. Whitening magnifies a move that other columns fail to share.
+    """
+    centred = (values - values[:, :train_end].mean(axis=1, keepdims=True)).T
+    before = np.vstack([centred[:1], centred[:-1]])
+    pairs = np.hstack([before[:train_end], centred[:train_end]], dtype=np.float64)
+    moments = pairs.T @ pairs / train_end
+    past, present = slice(len(values)), slice(len(values), None)
+    # With many columns to few rows, chance makes relations. So each column is granted more
+    # variance of its own: that share of what its own last value leaves unexplained.
+    variance, carried = moments.diagonal(), moments[past, present].diagonal()
+    unexplained = variance[present] - carried**2 / (variance[past] + RIDGE)
+    moments += np.diag(np.tile(RIDGE + unexplained * len(values) / train_end, 2))
+    predict = np.linalg.solve(moments[past, past], moments[past, present])
+    variances, axes = np.linalg.eigh(moments[present, present] - moments[present, past] @ predict)
+    whiten = axes / np.sqrt(variances) @ axes.T
+    centred -= before @ predict.astype(np.float32)
+    residuals: Singles = centred @ whiten.astype(np.float32)
+    return residuals
 
 
 def _score_spikes(columns: Columns, train_end: int, windows: Floats) -> Floats:

@@ -65,6 +65,14 @@ def windows_of(column: Singles, lengths: Sequence[int]) -> Iterator[Windows]:
         half = length
 
 
+def centred_means(scores: NDArray[np.float64], length: int) -> NDArray[np.float64]:
+    """The mean of the `length` scores around each one, or of fewer at either end."""
+    sums, rows = np.append(0, np.cumsum(scores)), np.arange(len(scores))
+    first, stop = np.maximum(rows - length // 2, 0), np.minimum(rows + length // 2, len(scores))
+    means: NDArray[np.float64] = (sums[stop] - sums[first]) / (stop - first)
+    return means
+
+
 @cache
 def _detrender(points: int) -> Singles:
     """Takes out the best straight line, and scales so that a norm is a root mean square."""

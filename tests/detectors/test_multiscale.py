@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
 
 from pytest_tsbad import corpus, protocol
@@ -81,13 +82,48 @@ def test_finds_the_whole_of_a_long_event():
     assert precision(detect(values), event) > 0.9
 
 
-def test_only_the_forest_view_sees_columns_that_stop_moving_together():
+def test_only_the_forest_sees_columns_that_stop_moving_together():
     levels = np.repeat(np.random.default_rng(1).choice([-1, 1], 40), 200)
     values, event = levels[:, None] + 0.3 * noise(8000, 2), slice(5000, 5400)
     values[event, 1] *= -1
-    forest = detect(values, replace(multiscale_rcf(), shape=0, statistics=0))
-    others = detect(values, replace(multiscale_rcf(), forest=0))
-    assert precision(forest, event) > 0.5 > precision(others, event)
+    others = detect(values, replace(multiscale_rcf(), relations=0))
+    assert precision(detect(values), event) > 0.8
+    assert precision(others, event) < 0.5
+
+
+def plant(rows=4000, dims=8):
+    """Pairs of sensors. Each pair reads one wandering quantity, and each sensor adds noise."""
+    steps = noise(rows, dims // 2)
+    hidden = lfilter([0.25], [1, -0.97], steps, axis=0)
+    return np.repeat(hidden, 2, axis=1) + np.random.default_rng(1).normal(0, 0.1, (rows, dims))
+
+
+@pytest.mark.parametrize("dims", [2, 8, 20])
+def test_finds_a_sensor_that_replays_its_own_past(dims):
+    values, event = plant(dims=dims), slice(2500, 2700)
+    values[event, -1] = values[1000:1200, -1]
+    assert precision(detect(values), event) > 0.9
+
+
+@pytest.mark.parametrize("event", [slice(2500, 3000), slice(1500, 3700)], ids=["short", "most"])
+def test_finds_a_small_shift_however_long_it_lasts(event):
+    values = plant()
+    values[event, 3] += 0.5
+    assert precision(detect(values), event) > 0.9
+
+
+def test_finds_a_switch_in_the_wrong_state():
+    values, event = plant(), slice(2500, 2600)
+    switch = np.arange(len(values)) // 150 % 2
+    values[:, 0] = 5 * switch + 0.2 * values[:, 0]  # the flow through a pump
+    switch[event] = 1 - switch[event]
+    assert precision(detect(np.column_stack([values, switch])), event) > 0.9
+
+
+def test_a_copied_column_does_no_harm():
+    values, event = waves(), slice(2500, 2700)
+    values[event] *= 2
+    assert precision(detect(values[:, [0, 1, 1, 0]]), event) > 0.8
 
 
 @pytest.mark.parametrize("background", [waves, noise])
