@@ -28,10 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not all(map(find_spec, ["scipy", "matplotlib"])):
         raise TsbadError("this needs SciPy and Matplotlib: pip install 'pytest-tsbad[compare]'")
+    from pytest_tsbad._files import write_text, writing
     from pytest_tsbad._report import html, markdown
     from pytest_tsbad._report.comparison import outline, terminal_lines
     from pytest_tsbad._report.diagram import diagram
-    from pytest_tsbad._report.outputs import write_text, writing
     from pytest_tsbad._results.comparison import line_up, pair_up
     from pytest_tsbad._results.published import load_published
     from pytest_tsbad._results.storage import load_results

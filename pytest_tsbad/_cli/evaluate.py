@@ -37,8 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from dataclasses import replace
 
+    from pytest_tsbad._files import write_text
     from pytest_tsbad._report.official import official_csv, require_official
-    from pytest_tsbad._report.outputs import write_text
     from pytest_tsbad._results.model import Results
     from pytest_tsbad._results.offline import evaluate_folder
     from pytest_tsbad._selection import Selection, dataset_names

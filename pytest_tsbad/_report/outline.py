@@ -89,7 +89,7 @@ def _change_table(verdict: Verdict, main_metric: str) -> Table | None:
         name = change.name + f" ({change.remark})" * bool(change.remark)
         return [name, METRICS[change.metric].title, *values, moved, result]
 
-    rows = []
+    rows: list[list[str]] = []
     for level, most in (("file", MOST_FILES), ("dataset", MOST_DATASETS)):
         for worse in (True, False):
             moved = verdict.moved(level, worse=worse)

@@ -9,7 +9,7 @@ from pytest_tsbad._results.model import Evaluation, RunVerdict, Status, Verdict
 
 def summary(verdict: RunVerdict) -> Iterator[tuple[str, Status | None]]:
     """Each line of a run's summary, with the status whose colour it should have."""
-    run = [*verdict.results.notes, *map(Problem, verdict.problems)]
+    run: list[Block] = [*verdict.results.notes, *map(Problem, verdict.problems)]
     return lines([*sections(verdict, detailed=False), *run])
 
 

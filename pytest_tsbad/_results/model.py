@@ -15,6 +15,7 @@ from pytest_tsbad.protocol import LEADERBOARD, FileResult, Protocol
 # "measured": the test has no floor and no baseline, so nothing could fail.
 Status = Literal["failed", "not judged", "passed", "measured"]
 
+DESELECTED = "the aggregate item was deselected"
 SKIPPED = "Skipped: "  # how pytest begins the reason of a skip
 
 

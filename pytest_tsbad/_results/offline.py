@@ -10,12 +10,10 @@ import numpy as np
 from tqdm import tqdm
 
 from pytest_tsbad._errors import TsbadError, require_count
-from pytest_tsbad._preprocessing import fingerprint
 from pytest_tsbad._results.baseline import Setup
 from pytest_tsbad._results.model import Evaluation, Plan
 from pytest_tsbad._selection import Selection, coverage
 from pytest_tsbad._series import Series
-from pytest_tsbad._trace import Trace, trace
 from pytest_tsbad.corpus import Corpus
 from pytest_tsbad.corpus._table import read_numbers
 from pytest_tsbad.protocol import FileResult, Protocol, accept, measure
@@ -53,12 +51,9 @@ def evaluate_folder(
         for task in tqdm(as_completed(tasks), total=len(tasks), unit="file", disable=None):
             name = tasks[task]
             try:
-                evaluation.files[name], thinned = task.result()
+                evaluation.files[name] = task.result()
             except (TsbadError, OSError, BrokenProcessPool) as error:
                 evaluation.failures[name] = str(error)
-            else:
-                if thinned:
-                    evaluation.traces[name] = thinned
     finally:
         pool.shutdown(cancel_futures=True)
     return evaluation
@@ -85,14 +80,13 @@ def _score_files(folder: Path) -> dict[str, list[Path]]:
 
 def _measure(
     series: Series, paths: list[Path], protocol: Protocol, seed: int, traces: bool
-) -> tuple[FileResult, Trace | None]:
+) -> FileResult:
     if len(paths) != 1:
         names = " and ".join(path.name for path in paths)
         raise TsbadError(f"it has two score files: {names}" if paths else "it has no score file")
     series = replace(series)  # so that the data goes when this returns
     scores = accept(protocol, series, _read(paths[0]))
-    result = measure(protocol, series, scores, seed, fingerprint(series))
-    return result, trace(protocol, series, scores) if traces else None
+    return measure(protocol, series, scores, seed, traced=traces)
 
 
 def _read(path: Path) -> object:

@@ -1,4 +1,4 @@
-"""Baselines and results as JSON files, and the migration of earlier formats. See docs/formats.md."""
+"""Baselines and results as JSON files, and the migration of format 1. See docs/formats.md."""
 
 import json
 import re
@@ -13,7 +13,7 @@ import msgspec
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad._results.average import averages
 from pytest_tsbad._results.baseline import Baseline
-from pytest_tsbad._results.model import SKIPPED, Evaluation, Plan, Results, RunVerdict
+from pytest_tsbad._results.model import DESELECTED, SKIPPED, Evaluation, Plan, Results, RunVerdict
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import DIGITS, FileResult, Protocol
 
@@ -164,7 +164,7 @@ def _migrate_test(test: Document, seed: int) -> None:
     if test["skipped"] is not None:
         test["failures"] = dict.fromkeys(plan["files"], SKIPPED + test["skipped"])
     elif plan["files"].keys() - test["files"].keys() - test["failures"].keys():
-        test["withheld"] = test["withheld"] or "the others were deselected"
+        test["withheld"] = test["withheld"] or DESELECTED
 
 
 def _check(evaluation: Evaluation) -> None:

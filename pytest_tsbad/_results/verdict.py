@@ -2,7 +2,15 @@
 
 from pytest_tsbad._errors import listed, some
 from pytest_tsbad._results.floor import Floor, check_floor
-from pytest_tsbad._results.model import Evaluation, Plan, Results, RunVerdict, Status, Verdict
+from pytest_tsbad._results.model import (
+    DESELECTED,
+    Evaluation,
+    Plan,
+    Results,
+    RunVerdict,
+    Status,
+    Verdict,
+)
 from pytest_tsbad._results.regression import (
     file_regression,
     judge_baseline,
@@ -83,12 +91,16 @@ def _judge_coverage(evaluation: Evaluation, verdict: Verdict) -> None:
         advice = 'Select them too, or leave the aggregate out with -k "... and not aggregate"'
         verdict.problems.append(f"{listed(title, missing)}\n{advice}")
     if evaluation.withheld and plan.gated:
-        ran = [f"only {expected - len(missing)} of {expected} files were selected"] * bool(missing)
-        what = "the baseline's aggregate not judged" if not plan.saving else "baseline not saved"
-        for part in ["floors not judged"] * bool(_open_floors(evaluation)) + [what] * bool(
-            plan.gate
-        ):
-            verdict.notes.append(f"{part}: {'; '.join([*ran, evaluation.withheld])}")
+        causes = [f"only {expected - len(missing)} of {expected} files were selected"] * bool(
+            missing
+        )
+        if not missing or evaluation.withheld != DESELECTED:
+            causes.append(evaluation.withheld)
+        if _open_floors(evaluation):
+            verdict.notes.append(f"floors not judged: {'; '.join(causes)}")
+        if plan.gate:
+            what = "baseline not saved" if plan.saving else "baseline's aggregate not judged"
+            verdict.notes.append(f"{what}: {'; '.join(causes)}")
 
 
 def _open_floors(evaluation: Evaluation) -> list[Floor]:

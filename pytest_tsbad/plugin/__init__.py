@@ -90,7 +90,7 @@ class _WorkerHooks:
 
 
 class _ControllerHooks:
-    """On xdist's controller, or in the only process. Makes a `Controller` once there is a schedule."""
+    """On xdist's controller, or in the only process. A schedule starts the `Controller`."""
 
     def __init__(self, options: Options) -> None:
         self.options, self.config = options, options.config

@@ -148,8 +148,8 @@ def _plan(options: Options, test: CorpusTest, source: Source) -> None:
         if options.has(source) and _asked(options, test.last, source):
             options.open(source)  # to report why it could not be listed
         demo = " (or --tsb-ad-demo)" if kind and kind.key == "tsb-ad-m" else ""
-        given = f"{kind.option}=PATH{demo}" if kind and not options.has(kind) else "-m tsb_ad"
-        test.not_run = f"run it with {given}"
+        given = f"{kind.option}=PATH{demo} " if kind and not options.has(kind) else ""
+        test.not_run = f"run it with {given}-m slow"
         test.last.add_marker(pytest.mark.skip(reason=f"a corpus test: {test.not_run}"))
         return
 

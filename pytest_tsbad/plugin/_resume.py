@@ -118,7 +118,8 @@ def _own_options(options: Options) -> list[str]:
 
 
 def _project_stamp(options: Options) -> str | None:
-    digest, names = hashlib.sha256(sys.version.encode()), set()
+    digest = hashlib.sha256(sys.version.encode())
+    names: set[str] = set()
     roots = {options.config.rootpath}
     for folder in sorted({Path(entry).resolve() for entry in sys.path}):
         if not any(folder.is_relative_to(Path(p).resolve()) for p in (sys.prefix, sys.base_prefix)):
@@ -142,7 +143,7 @@ def _project_stamp(options: Options) -> str | None:
             # Not baselines and results, which runs write.
             if path not in options.outputs.values() and b'\n "format": ' not in content:
                 digest.update(os.fsencode(entry.path) + content)
-            if path.suffix == ".py" and b"environ" in content or b"getenv" in content:
+            if path.suffix == ".py" and (b"environ" in content or b"getenv" in content):
                 names.update(map(bytes.decode, QUOTED_NAME.findall(content)))
     variables = [(name, os.environ[name]) for name in sorted(names) if name in os.environ]
     digest.update(repr([v for v in variables if not v[0].startswith(("PYTEST_", "_"))]).encode())

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_tsbad._results.model import Evaluation, Plan, Results
+from pytest_tsbad._results.model import DESELECTED, Evaluation, Plan, Results
 from pytest_tsbad._results.shards import shard_of
 from pytest_tsbad.plugin._fixtures import FILE_RUN
 from pytest_tsbad.plugin._markers import own_marks
@@ -121,7 +121,7 @@ class Scheduler:
             kept = [name for name in expected if not self._removed_by(test.items[name])]
             names = kept or expected
         elif not plan.saving and (set(expected) - set(names) or self._removed_by(test.last)):
-            withheld = "the aggregate item was deselected"
+            withheld = DESELECTED
         names = [name for name in names if name in expected] or names
         if self.options.shard:
             index, count = self.options.shard
@@ -144,7 +144,7 @@ class Scheduler:
         for_all = options.for_corpus_tests and not options.names_tests
         running = any(test.plan for test in self.tests)
         causes = {
-            test.id: f"it has no corpus, or was not asked for: {test.not_run}"
+            test.id: f"no corpus is given: {test.not_run}"
             for test in self.tests
             if test.gated and test.not_run and (running or for_all or self._picked_out(test))
         }

@@ -3,12 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pytest_tsbad._results.baseline import Baseline, Setup, stored_file
+from pytest_tsbad._results.baseline import Baseline, Setup, stored
 from pytest_tsbad._results.floor import Floor
-from pytest_tsbad._results.gate import Gate, Tolerance
-from pytest_tsbad._results.model import Evaluation, Plan, Results
+from pytest_tsbad._results.gate import Tolerance
+from pytest_tsbad._results.model import Evaluation, Gate, Plan, Results
 from pytest_tsbad._series import Data, Series
-from pytest_tsbad._trace import trace
 from pytest_tsbad.protocol import FROZEN, FileResult, Scores, measure
 
 
@@ -39,18 +38,19 @@ def regression():
         values[rows * 3 // 4] = 100
         series = Series("series", dataset, lambda: Data((column,), values, labels, rows // 10))
         good, bad = Scores(series.test[:, 0].copy(), seconds=0.25), Scores(-series.test[:, 0])
-        before, after = (measure(FROZEN, series, scores, 0, "print") for scores in (good, bad))
-        unmeasured = replace(before, positives=0, metrics={}, chance={}, left_out="no positives")
+        before, after = (measure(FROZEN, series, s, 0, traced=True) for s in (good, bad))
+        unmeasured = replace(
+            before, positives=0, metrics={}, chance={}, left_out="no positives", trace=None
+        )
 
         files = {"fine": before, broken: before, "empty": unmeasured}
         setup = Setup("corpus", FROZEN)
-        stored = {name: stored_file(dataset, [file]) for name, file in files.items()}
-        gate = Gate("baseline.json", Tolerance(("auc_roc",)), Baseline(setup, (0,), stored))
+        datasets = dict.fromkeys(files, dataset)
+        baseline = Baseline(setup, (0,), {n: stored(file) for n, file in files.items()}, datasets)
+        gate = Gate("baseline.json", Tolerance(("auc_roc",)), baseline, seeds=(0,))
         floors = (Floor("auc_roc", 0.3, "weighted"),)
         evaluation = Evaluation(
-            Plan(setup, "3 files", dict.fromkeys(files, dataset), floors, gate),
-            files | {broken: after},
-            traces={"fine": trace(FROZEN, series, good), broken: trace(FROZEN, series, bad)},
+            Plan(setup, "3 files", datasets, floors, gate), files | {broken: after}
         )
         return Results(7, {test: evaluation})
 

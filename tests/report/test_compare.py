@@ -10,10 +10,11 @@ from scipy import stats
 from pytest_tsbad._cli import main
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad._results.comparison import line_up
-from pytest_tsbad._results.storage import dump_results
 from pytest_tsbad._results.model import Results
 from pytest_tsbad._results.published import load_published
 from pytest_tsbad._results.significance import Ranking, paired, ranking
+from pytest_tsbad._results.storage import dump_results
+from pytest_tsbad._results.verdict import judge
 from pytest_tsbad.protocol import FROZEN, LEADERBOARD
 
 LOW = np.linspace(0.4, 0.6, 12)
@@ -29,7 +30,7 @@ def compare(tmp_path, monkeypatch, capsys):
     def run(*options, code=0, **runs):
         for name, tests in runs.items():
             results = Results(0, tests if isinstance(tests, dict) else {"test": tests})
-            Path(f"{name}.json").write_text(dump_results(results))
+            Path(f"{name}.json").write_text(dump_results(judge(results)))
         assert main(["compare", *(f"{name}.json" for name in runs), *options]) == code
         printed = capsys.readouterr()
         return " ".join((printed.err if code else printed.out).split())

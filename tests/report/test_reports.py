@@ -12,10 +12,10 @@ from matplotlib.image import imread
 
 from pytest_tsbad._cli import main
 from pytest_tsbad._report import html, markdown
-from pytest_tsbad._report.blocks import Heading
-from pytest_tsbad._report.blocks import Table
-from pytest_tsbad._results.storage import dump_results
+from pytest_tsbad._report.blocks import Heading, Table
 from pytest_tsbad._results.model import Results
+from pytest_tsbad._results.storage import dump_results
+from pytest_tsbad._results.verdict import judge
 
 NAMES = [
     "<script>document.title=1</script>",
@@ -23,6 +23,18 @@ NAMES = [
     "a|b\\|c *d* _e_ __f__ `g` ~~h~~ [i](j) ![k](l) <http://m.example>",
     "``` # $x$ \\",
 ]
+
+
+def as_page(results):
+    return html.render(judge(results))
+
+
+def as_markdown(results):
+    return markdown.render(judge(results))
+
+
+def as_json(results):
+    return dump_results(judge(results))
 
 
 class Page(HTMLParser):
@@ -72,9 +84,9 @@ def chromium(tmp_path):
 
 
 def test_the_page_has_the_verdict_first_and_then_the_reasons(regression):
-    page = Page(html.render(regression()))
+    page = Page(as_page(regression()))
     assert page.texts[:3] == ["FAILED: Anomaly detection", "failed", "Anomaly detection"]
-    titles = ["Largest drops", "Most regressed files", "Datasets", "Worst files", "Files"]
+    titles = ["Losses and gains", "Most regressed files", "Datasets", "Worst files", "Files"]
     assert [text for text in page.texts if text in titles] == titles
     assert "broken AUC-ROC 0.998 0.002 0.978 -0.997 worse" in page.text
     assert "Most regressed files broken AUC-ROC 0.998 → 0.002" in page.text
@@ -83,27 +95,29 @@ def test_the_page_has_the_verdict_first_and_then_the_reasons(regression):
 
 
 def test_the_summary_has_the_verdict_first_and_then_the_reasons(regression):
-    page = from_markdown(markdown.render(regression()))
+    page = from_markdown(as_markdown(regression()))
     assert page.texts[0] == "❌ FAILED: Anomaly detection"
-    assert re.search(r"broken: auc_roc before 0\.99\d+, after 0\.00\d+, limit 0\.97", page.text)
-    assert "set 2 800 0.500" in page.text
-    assert "1 file(s) left out" in page.text
+    assert "1 file(s) worse, 0 better, 2 unchanged; auc_roc 0.9" in page.texts[3]
+    assert "broken AUC-ROC 0.998 0.002 0.978 -0.997 worse" in page.text
+    assert "set AUC-ROC 0.998 0.500" in page.text
+    assert "left out: empty (no positives)" in page.text
 
 
 def test_failed_tests_come_first_and_a_file_without_scores_is_listed(make_run):
     crashed = make_run([0.9, 0.8])
     del crashed.files["f1"]
     crashed.failures["f1"] = "crashed its worker"
-    text = Page(html.render(Results(0, {"a": make_run([0.9]), "z": crashed}))).text
+    text = Page(as_page(Results(0, {"a": make_run([0.9]), "z": crashed}))).text
     assert text.index("failed z") < text.index("measured a")
     assert "f1: crashed its worker" in text
     assert "f1 - - - - - - - - failed" in text
 
 
-@pytest.mark.parametrize("render", [html.render, markdown.render])
+@pytest.mark.parametrize("render", [as_page, as_markdown])
 def test_what_was_not_judged_never_looks_passed(render, regression):
     partial = regression()
     del partial.tests["test_it"].files["broken"]
+    partial.tests["test_it"].withheld = "the aggregate item was deselected"
     for results in (partial, Results(0)):
         assert "NOT JUDGED" in render(results)
         assert "passed" not in render(results).lower()
@@ -111,7 +125,7 @@ def test_what_was_not_judged_never_looks_passed(render, regression):
 
 
 def test_a_plot_keeps_a_peak_of_one_row_and_shades_the_event(regression):
-    source = html.render(regression(rows=200_000))
+    source = as_page(regression(rows=200_000))
     steps = re.search(r'class="curve" d="m(.*?)z"', source)[1]
     x, y = np.array(steps.split(), float).reshape(-1, 2).cumsum(axis=0).T
     assert x[y == 0].tolist() == [288.5]  # row 150,000, in bins of 450 from row 20,000
@@ -122,20 +136,23 @@ def test_200_files_stay_under_5_mb(regression):
     (evaluation,) = regression().tests.values()
     names = [f"file {index}" for index in range(200)]
     baseline = evaluation.plan.gate.baseline
-    baseline = replace(baseline, files=dict.fromkeys(names, baseline.files["broken"]))
+    baseline = replace(
+        baseline,
+        files=dict.fromkeys(names, baseline.files["broken"]),
+        datasets=dict.fromkeys(names, "set"),
+    )
     gate = replace(evaluation.plan.gate, baseline=baseline)
     evaluation.plan = replace(evaluation.plan, files=dict.fromkeys(names, "set"), gate=gate)
     evaluation.files = dict.fromkeys(names, evaluation.files["broken"])
-    evaluation.traces = dict.fromkeys(names, evaluation.traces["broken"])
     results = Results(0, {f"test {index}": evaluation for index in range(5)})
-    assert len(html.render(results).encode()) < 5e6
-    assert len(markdown.render(results)) < 65_536  # the most that a GitHub comment takes
+    assert len(as_page(results).encode()) < 5e6
+    assert len(as_markdown(results)) < 65_536  # the most that a GitHub comment takes
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_names_stay_text(name, regression):
     plain, odd = regression(), regression(name, name, name, name)
-    for show in (lambda r: Page(html.render(r)), lambda r: from_markdown(markdown.render(r))):
+    for show in (lambda r: Page(as_page(r)), lambda r: from_markdown(as_markdown(r))):
         assert sorted(show(odd).elements) == sorted(show(plain).elements)
         assert name in show(odd).texts
 
@@ -149,7 +166,7 @@ def test_any_text_stays_text_in_markdown(text):
 
 
 def test_chromium_draws_the_page_in_light_and_dark(chromium, regression, tmp_path):
-    source, shot = html.render(regression(*[NAMES[0]] * 4)), tmp_path / "shot.png"
+    source, shot = as_page(regression(*[NAMES[0]] * 4)), tmp_path / "shot.png"
     assert not re.search(r"\b(href|src)=|url\(|@import", source)
     for scheme, paper, score in ((1, "ffffff", "0b62d6"), (0, "0d1117", "58a6ff")):
         options = [f"--blink-settings=preferredColorScheme={scheme}", "--window-size=900,1000"]
@@ -165,17 +182,19 @@ def test_chromium_draws_the_page_in_light_and_dark(chromium, regression, tmp_pat
 
 def test_the_command_writes_what_the_run_would_have(regression, tmp_path, capsys):
     results, path = regression(), tmp_path / "results.json"
-    path.write_text(dump_results(results))
+    path.write_text(as_json(results))
     page, summary = tmp_path / "new" / "page.html", tmp_path / "summary.md"
     assert main(["report", str(path), f"--html={page}", f"--markdown={summary}"]) == 1
     assert "test_it: FAILED" in capsys.readouterr().out
-    assert page.read_text(encoding="utf-8") == html.render(results)
-    assert summary.read_text(encoding="utf-8") == markdown.render(results)
+    files = results.tests["test_it"].files  # less the data's values, which the file does not hold
+    files |= {n: replace(f, trace=f.trace.without_values()) for n, f in files.items() if f.trace}
+    assert page.read_text(encoding="utf-8") == as_page(results)
+    assert summary.read_text(encoding="utf-8") == as_markdown(results)
 
 
 def test_the_command_never_replaces_its_input(make_run, tmp_path, capsys):
     path = tmp_path / "results.json"
-    path.write_text(stored := dump_results(Results(0, {"test": make_run([0.9])})))
+    path.write_text(stored := as_json(Results(0, {"test": make_run([0.9])})))
     assert main(["report", str(path)]) == 0
     assert main(["report", str(path), f"--html={tmp_path}/./results.json"]) == 4
     assert "given twice" in capsys.readouterr().err

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_tsbad._results.baseline import Baseline, Setup, stored_file
-from pytest_tsbad._results.gate import Gate, Tolerance
-from pytest_tsbad._results.model import Evaluation, Plan
+from pytest_tsbad._results.baseline import Baseline, Setup, stored
+from pytest_tsbad._results.gate import Tolerance
+from pytest_tsbad._results.model import Evaluation, Gate, Plan, Results
 from pytest_tsbad._results.verdict import judge
 from pytest_tsbad.protocol import FROZEN, FileResult
 
@@ -15,15 +15,21 @@ from pytest_tsbad.protocol import FROZEN, FileResult
 def verdict_of(saved, now, metric="auc_roc", **settings):
     """`saved` has each file's value for each seed. A file's dataset is its first letter."""
 
-    def result(value):
-        return FileResult(1000, 2, 50, "same", {metric: value}, {metric: 0.5})
+    def result(values):
+        first, *reruns = (
+            {metric: value} for value in (values if isinstance(values, list) else [values])
+        )
+        return FileResult(1000, 2, 50, "same", first, {metric: 0.5}, reruns=tuple(reruns))
 
     setup = Setup("Test", replace(FROZEN, metrics=(metric,)))
-    stored = {name: stored_file(name[0], [*map(result, values)]) for name, values in saved.items()}
+    files = {name: stored(result(values)) for name, values in saved.items()}
+    datasets = {name: name[0] for name in saved}
     seeds = tuple(range(len(next(iter(saved.values())))))
-    gate = Gate("b.json", Tolerance((metric,), **settings), Baseline(setup, seeds, stored))
-    plan = Plan(setup, "", {name: name[0] for name in saved}, gate=gate)
-    return judge(Evaluation(plan, {name: result(value) for name, value in now.items()}))
+    baseline = Baseline(setup, seeds, files, datasets)
+    gate = Gate("b.json", Tolerance((metric,), **settings), baseline, seeds=seeds)
+    results = {name: result(values) for name, values in now.items()}
+    evaluation = Evaluation(Plan(setup, "", datasets, gate=gate), results)
+    return judge(Results(0, {"test": evaluation})).tests["test"]
 
 
 def limits(verdict):

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from pytest_tsbad._digests import fingerprint
 from pytest_tsbad._errors import TsbadError
-from pytest_tsbad._preprocessing import fingerprint, smoothed, standardized
+from pytest_tsbad._preprocessing import smoothed, standardized
 from pytest_tsbad._series import Data, Series
-from pytest_tsbad._trace import trace
 from pytest_tsbad.protocol import FROZEN, LEADERBOARD, accept, detect, measure
 
 
@@ -43,7 +43,7 @@ def test_frozen_standardizes_smooths_and_scores_the_test_rows():
     np.testing.assert_allclose(np.vstack([train, test]), expected, atol=1e-12)
     assert not train[:, 2].any()
     average = pd.Series(expected[300:, 0]).ewm(alpha=0.02, adjust=False).mean()
-    result = measure(FROZEN, series, scores, 1, "")
+    result = measure(FROZEN, series, scores, 1)
     assert result.metrics["auc_roc"] == pytest.approx(roc_auc_score(series.test_labels, average))
     assert list(result.metrics) == list(result.chance) == ["auc_roc", "auc_pr", "vus_roc", "vus_pr"]
 
@@ -65,7 +65,7 @@ def test_leaderboard_gives_raw_values_and_counts_every_row():
     scores, [(train, test)] = given_to_detector(LEADERBOARD, series)
     assert np.array_equal(train, series.train)
     assert np.array_equal(test, series.values)
-    result = measure(LEADERBOARD, series, scores, 1, "")
+    result = measure(LEADERBOARD, series, scores, 1)
     assert result.metrics["auc_roc"] == pytest.approx(roc_auc_score(series.labels, test[:, 0]))
     _, [(train, _)] = given_to_detector(replace(LEADERBOARD, fit_on="all"), series)
     assert np.array_equal(train, series.values)
@@ -75,7 +75,7 @@ def test_max_eval_scores_and_counts_every_kth_row():
     series, thinned = make_series(), replace(FROZEN, max_eval=300, standardize=False)
     scores, [(_, test)] = given_to_detector(thinned, series)
     assert np.array_equal(test, series.test[::3])
-    result = measure(thinned, series, scores, 1, "")
+    result = measure(thinned, series, scores, 1)
     assert (result.positives, list(result.metrics)) == (20, ["auc_roc", "auc_pr"])
     for recorded in (series.test[:, 0], series.test[::3, 0]):
         assert np.array_equal(accept(thinned, series, recorded).test, scores.test)
@@ -93,9 +93,9 @@ def test_the_threshold_comes_from_the_train_scores_alone():
     protocol = replace(FROZEN, metrics=["recall"], smoothing=None, false_alarm_rate=0)
     scores, _ = given_to_detector(protocol, series)
     caught = scores.test[400:460] > scores.train.max()
-    assert measure(protocol, series, scores, 1, "").metrics["recall"] == caught.mean()
+    assert measure(protocol, series, scores, 1).metrics["recall"] == caught.mean()
     with pytest.raises(TsbadError, match="train_scores"):
-        measure(protocol, series, accept(protocol, series, scores.test), 1, "")
+        measure(protocol, series, accept(protocol, series, scores.test), 1)
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
@@ -135,6 +135,8 @@ def test_a_trace_keeps_a_one_row_peak():
     series = make_series(np.zeros((100_000, 1)))
     scores = np.zeros(100_000)
     scores[54_321] = 9
-    thinned = trace(LEADERBOARD, series, accept(LEADERBOARD, series, scores))
+    thinned = measure(
+        LEADERBOARD, series, accept(LEADERBOARD, series, scores), 1, traced=True
+    ).trace
     assert (thinned.score.top, thinned.score.highs.index(255)) == (9, 54_321 // 250)
     assert [at for at, flag in enumerate(thinned.events) if flag] == [2, 3]
