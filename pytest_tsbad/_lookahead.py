@@ -87,13 +87,12 @@ def find_look_ahead(
             again = _quietly(score, values)
         except Exception as error:
             return _unknown(f"the detector raised {type(error).__name__} when it was run again")
-        noise = max(0.0, (np.abs(again - scores) - 1e-6 * np.abs(scores)).max())
-        if noise > max(1e-3 * _spread(scores), 1e-12 * np.abs(scores).max()):
+        if not repeats(scores, again):
             return _unknown(
                 "the detector does not repeat: the same rows and seed gave other scores. Seed "
                 "every random generator that it uses, and keep nothing between calls"
             )
-        reaches = _reaches(rows, scores, trials, noise)
+        reaches = _reaches(rows, scores, trials, _noise(scores, again))
     if reaches:
         return _describe(reaches, test_rows.start, cuts[-1])
     # One failure is let pass, since a detector may well refuse values below those it has seen.
@@ -105,6 +104,15 @@ def find_look_ahead(
             "that it is given?"
         )
     return LookAhead("none", explanation="changing later rows moved no earlier score")
+
+
+def repeats(scores: Floats, again: Floats) -> bool:
+    """Whether two runs differ by no more than rounding, such as that of threaded sums."""
+    return bool(_noise(scores, again) <= max(1e-3 * _spread(scores), 1e-12 * np.abs(scores).max()))
+
+
+def _noise(scores: Floats, again: Floats) -> float:
+    return max(0.0, float((np.abs(again - scores) - 1e-6 * np.abs(scores)).max()))
 
 
 def _cuts(test_rows: range, test_scores: Floats) -> list[int]:

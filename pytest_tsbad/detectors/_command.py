@@ -6,22 +6,19 @@ import os
 import shlex
 import signal
 import subprocess
-import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from pytest_tsbad._errors import TsbadError, require_number
+from pytest_tsbad.corpus._write import csv_rows
+from pytest_tsbad.detectors._cleanup import Workspace, end_process_tree
 from pytest_tsbad.detectors._job import Job, Recipe, check_scores
 
 if TYPE_CHECKING:
     from pytest_tsbad._series import Floats
 
-CELLS_PER_WRITE = 2**17
 STDERR_BYTES_SHOWN = 4000
 
 
@@ -30,21 +27,24 @@ class Command(Recipe):
     argv: tuple[str, ...]
     timeout: float
 
+    handles_stride = False
+
     def score(self, job: Job) -> Floats:
         job.refuse_stream("a command")
-        with tempfile.TemporaryDirectory(prefix="tsbad-") as folder:
+        with Workspace() as workspace:
             train, test, scores, stderr = (
-                Path(folder, name) for name in ("train.csv", "test.csv", "scores.txt", "stderr")
+                workspace.folder / name
+                for name in ("train.csv", "test.csv", "scores.txt", "stderr")
             )
             _write_rows(train, job.train)
             _write_rows(test, job.test)
             try:
-                self._execute([train, test, scores], job.seed, stderr)
+                self._execute([train, test, scores], job.seed, stderr, workspace)
                 return check_scores(_read_scores(scores), len(job.test))
             except TsbadError as error:
                 raise TsbadError(f"`{shlex.join(self.argv)}`: {error}{_tail(stderr)}") from None
 
-    def _execute(self, files: list[Path], seed: int, stderr: Path) -> None:
+    def _execute(self, files: list[Path], seed: int, stderr: Path, workspace: Workspace) -> None:
         with stderr.open("wb") as log:
             try:
                 process = subprocess.Popen(
@@ -52,20 +52,19 @@ class Command(Recipe):
                     stdin=subprocess.DEVNULL,
                     stderr=log,
                     env={**os.environ, "TSB_AD_SEED": str(seed)},
-                    start_new_session=True,
+                    start_new_session=True,  # Windows ignores it
                 )
             except OSError as error:
                 raise TsbadError(f"could not be started: {error.strerror}") from None
         try:
+            workspace.watch(process.pid)
             status = process.wait(self.timeout)
         except subprocess.TimeoutExpired:
             raise TsbadError(
                 f"was stopped after {self.timeout:g} s. For more time, pass timeout="
             ) from None
         finally:
-            # The whole group, since the program is often a script that starts the real one.
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+            end_process_tree(process.pid)
             process.wait()
         if status < 0:
             raise TsbadError(f"was ended by signal {-status} ({signal.strsignal(-status)})")
@@ -74,18 +73,8 @@ class Command(Recipe):
 
 
 def _write_rows(path: Path, rows: Floats) -> None:
-    step = max(1, CELLS_PER_WRITE // rows.shape[1])
-    with path.open("w", encoding="ascii", newline="") as file:
-        for start in range(0, len(rows), step):
-            block = rows[start : start + step]
-            # Formatting is the cost, and sensors repeat their values: format each one once.
-            # Compared as bits, so that -0.0 stays.
-            bits, which = np.unique(block.ravel().view(np.int64), return_inverse=True)
-            texts = np.array([*map(repr, bits.view(np.float64).tolist())], dtype=object)
-            cells = np.full((len(block), 2 * block.shape[1]), np.array(",", dtype=object))
-            cells[:, ::2] = texts[which].reshape(block.shape)
-            cells[:, -1] = "\n"
-            file.write("".join(cells.ravel().tolist()))
+    with path.open("wb") as file:
+        file.writelines(csv_rows(rows))
 
 
 def _read_scores(path: Path) -> Floats:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from pytest_tsbad._errors import TsbadError, require_choice
+from pytest_tsbad.detectors._copies import copy_forest, overrides
 from pytest_tsbad.detectors._job import Job, Recipe
 from rcf_core import RandomCutForest
 
@@ -16,14 +17,26 @@ class Forest(Recipe):
     options: dict[str, Any]
 
     def score(self, job: Job) -> object:
-        if self.scorer == "codisp":
-            job.refuse_stream('rcf(scorer="codisp")')
-        seed = self.options.get("seed")
-        options = {**self.options, "seed": job.seed if seed is None else seed}
-        forest = RandomCutForest(**options).fit(job.train)
-        if job.fit_on == "stream":
-            return forest.score_and_update(job.test)
-        return forest.score_codisp(job.test) if self.scorer == "codisp" else forest.score(job.test)
+        return score_forest(RandomCutForest(**self.options), job, codisp=self.scorer == "codisp")
+
+
+def score_forest(original: RandomCutForest, job: Job, codisp: bool = False) -> object:
+    if codisp:
+        job.refuse_stream('rcf(scorer="codisp")')
+    forest = copy_forest(original, job.seed)
+    forest.fit(job.train)
+    if job.fit_on != "stream":
+        return forest.score_codisp(job.test) if codisp else forest.score(job.test)
+    score, update, both = (
+        overrides(forest, name, "rcf_core") for name in ("score", "update", "score_and_update")
+    )
+    if both or not (score or update):
+        return forest.score_and_update(job.test)
+    scores = []  # the stock `score_and_update` would pass over a subclass's `score` or `update`
+    for row in job.test[:, None]:
+        scores.extend(forest.score(row))
+        forest.update(row)
+    return scores
 
 
 def rcf(scorer: Literal["score", "codisp"] = "score", **forest_options: Any) -> Recipe:

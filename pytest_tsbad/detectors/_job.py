@@ -5,12 +5,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad._seeds import DEFAULT_SEED
+from rcf_core._arrays import finite, numbers
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -35,7 +36,15 @@ class Job:
         if self.fit_on == "stream":
             raise TsbadError(
                 f'fit_on="stream" scores each row and then learns it, which {detector} cannot be '
-                'made to do. Use fit_on="train", or a RandomCutForest or a River detector'
+                'made to do. Use fit_on="train", or a detector that streams: a RandomCutForest, or '
+                "any object with the methods score_one(row) and learn_one(row)"
+            )
+
+    def require_fit_on_all(self, detector: str, other_way: str = "") -> None:
+        if self.fit_on != "all":
+            raise TsbadError(
+                f"{detector} scores only the rows that it was fitted on. {other_way or 'So'} "
+                'mark the test with @pytest.mark.tsb_ad(fit_on="all")'
             )
 
     def refuse_gaps(self, detector: str) -> None:
@@ -48,6 +57,9 @@ class Job:
 
 class Recipe(ABC):
     """A detector of ours. It keeps nothing between calls, so one serves every file."""
+
+    # Whether `score` itself gives right scores or a refusal when `Job.stride` is above 1.
+    handles_stride: ClassVar[bool] = True
 
     @abstractmethod
     def score(self, job: Job) -> object:
@@ -63,16 +75,20 @@ class Recipe(ABC):
 
 
 def _own_rows(values: ArrayLike, name: str) -> Floats:
-    rows = np.array(values, dtype=np.float64, order="C")
-    if rows.ndim != 2 or rows.size == 0:
+    shape = np.shape(values)
+    if len(shape) != 2 or 0 in shape:
         raise TsbadError(
-            f"{name} must be rows x dims and not empty, but has shape {rows.shape}. "
+            f"{name} must be rows x dims and not empty, but has shape {shape}. "
             "For one column, use reshape(-1, 1)"
         )
-    if not np.isfinite(rows).all():
-        row, column = np.argwhere(~np.isfinite(rows))[0]
-        raise TsbadError(f"{name} holds {rows[row, column]} at row {row}, column {column}")
-    return rows
+    try:
+        return finite(numbers(values)).copy()
+    except (TypeError, ValueError) as error:
+        raise TsbadError(f"{name}: {error}") from None
+
+
+class ScoresError(TsbadError):
+    """A detector ran, but what it returned cannot be used."""
 
 
 def check_scores(scores: object, rows: int) -> Floats:
@@ -81,30 +97,30 @@ def check_scores(scores: object, rows: int) -> Floats:
     try:
         array = np.asarray(scores)
     except ValueError as error:
-        raise TsbadError(f"{expected}, got a {type(scores).__name__} of uneven parts") from error
+        raise ScoresError(f"{expected}, got a {type(scores).__name__} of uneven parts") from error
     if array.ndim == 0:
         if scores is None:
-            raise TsbadError(f"{expected}, got None. Is a `return` missing?")
-        raise TsbadError(f"{expected}, got a {type(scores).__name__}: {scores!r:.200}")
+            raise ScoresError(f"{expected}, got None. Is a `return` missing?")
+        raise ScoresError(f"{expected}, got a {type(scores).__name__}: {scores!r:.200}")
     if array.ndim > 1:
         hint = ". Flatten it with ravel()" if array.size == rows else ""
-        raise TsbadError(f"{expected}, got an array of shape {array.shape}{hint}")
+        raise ScoresError(f"{expected}, got an array of shape {array.shape}{hint}")
     if len(array) != rows:
         hint = ". For one score a window, see detectors.windowed" if 0 < len(array) < rows else ""
-        raise TsbadError(f"{expected}, got {len(array)}{hint}")
+        raise ScoresError(f"{expected}, got {len(array)}{hint}")
     if array.dtype == object:
         for row, score in enumerate(array):
             if not isinstance(score, Real):
-                raise TsbadError(f"the score of test row {row} is {score!r}, not a real number")
+                raise ScoresError(f"the score of test row {row} is {score!r}, not a real number")
     elif array.dtype.kind not in "biuf":
         kind = "text" if array.dtype.kind in "SUT" else array.dtype
-        raise TsbadError(f"scores must be real numbers, got {kind}")
+        raise ScoresError(f"scores must be real numbers, got {kind}")
     if isinstance(scores, np.ma.MaskedArray) and np.ma.getmaskarray(scores).any():
-        raise TsbadError(f"the score of test row {np.ma.getmaskarray(scores).argmax()} is masked")
+        raise ScoresError(f"the score of test row {np.ma.getmaskarray(scores).argmax()} is masked")
     floats = array.astype(np.float64)
     bad = np.flatnonzero(~np.isfinite(floats))
     if len(bad):
-        raise TsbadError(
+        raise ScoresError(
             f"{len(bad)} of {rows} scores are not finite; "
             f"the first is {floats[bad[0]]}, at test row {bad[0]}"
         )

@@ -80,7 +80,7 @@ def test_a_plain_call_equals_a_run():
         (np.zeros(4), r"reshape\(-1, 1\)"),
         (np.zeros((0, 2)), "not empty"),
         (np.zeros((4, 3)), "train has 2 columns, but test has 3"),
-        ([[0, 0], [0, np.nan]], "test holds nan at row 1, column 1"),
+        ([[0, 0], [0, np.nan]], "test: .* row 1, column 1 is nan"),
     ],
 )
 def test_a_plain_call_checks_its_input(test, cause):

@@ -73,7 +73,7 @@ def test_leaderboard_gives_raw_values_and_counts_every_row():
 
 def test_max_eval_scores_and_counts_every_kth_row():
     series, thinned = make_series(), replace(FROZEN, max_eval=300, standardize=False)
-    scores, [(_, test)] = given_to_detector(thinned, series)
+    scores, [*_, (_, test)] = given_to_detector(thinned, series)
     assert np.array_equal(test, series.test[::3])
     result = measure(thinned, series, scores, 1)
     assert (result.positives, list(result.metrics)) == (20, ["auc_roc", "auc_pr"])
