@@ -135,7 +135,11 @@ def skips_a_warm_up(train, test):
     ("detector", "failing", "cause"),
     [
         (unseeded, {"repeatable", "no_carry_over", "causal"}, "without a seed"),
-        (KeepsItsAverage(), {"repeatable", "no_carry_over", "causal"}, "keeps something between calls"),
+        (
+            KeepsItsAverage(),
+            {"repeatable", "no_carry_over", "causal"},
+            "keeps something between calls",
+        ),
         (FitsOnce(), {"no_carry_over", "one_column"}, "Is a fitted model kept"),
         (lambda train, test: -distance(train, test), SIGN, "is the sign reversed"),
         (

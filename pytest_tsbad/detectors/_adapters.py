@@ -179,7 +179,17 @@ def _score_pyod(estimator: Any, job: Job) -> object:
 
 
 def _score_tsb_ad(estimator: Any, job: Job) -> object:
-    return _score_like_pyod(estimator, job, copy_object, "TSB_AD")
+    return _score_like_pyod(estimator, job, _copy_tsb_ad, "TSB_AD")
+
+
+def _copy_tsb_ad(estimator: Any, seed: int) -> Any:
+    from sklearn.base import BaseEstimator
+
+    model = copy_object(estimator, seed)
+    # Its models call scikit-learn's `check_is_fitted`, whose recent versions ask for these tags.
+    if not hasattr(model, "__sklearn_tags__") and hasattr(BaseEstimator, "__sklearn_tags__"):
+        model.__sklearn_tags__ = BaseEstimator().__sklearn_tags__
+    return model
 
 
 def _score_like_pyod(

@@ -1,7 +1,10 @@
+import os
+import subprocess
 import sys
 import time
 
 import numpy as np
+import psutil
 import pytest
 
 from pytest_tsbad._errors import TsbadError
@@ -76,6 +79,57 @@ def test_the_time_limit_ends_the_programs_children_too(tmp_path):
     size = log.stat().st_size
     time.sleep(0.2)
     assert log.stat().st_size == size
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("how", ["terminate", "kill"])
+def test_a_run_that_is_killed_leaves_nothing_behind(how, tmp_path):
+    program = """
+import pathlib, subprocess, sys
+sleep = [sys.executable, "-c", "import time; time.sleep(300)"]
+child = subprocess.Popen(sleep, start_new_session=True)
+pathlib.Path("started").touch()
+child.wait()
+"""
+    script = """
+import sys
+from pytest_tsbad.detectors import command
+command([sys.executable, "-c", sys.argv[1]])([[0]], [[0]])
+"""
+    temporary = tmp_path / "temporary"
+    temporary.mkdir()
+    env = {**os.environ, "TMPDIR": str(temporary)}
+    with subprocess.Popen([sys.executable, "-c", script, program], cwd=tmp_path, env=env) as ours:
+        wait_until((tmp_path / "started").exists)
+        started = psutil.Process(ours.pid).children(recursive=True)
+        assert len(started) >= 2
+        assert list(temporary.glob("*/train.csv"))
+        getattr(ours, how)()
+    wait_until(lambda: all(map(has_ended, started)))
+    assert not list(temporary.iterdir())
+
+
+def test_a_run_that_ends_well_leaves_nothing_behind(tmp_path):
+    before = psutil.Process().children()
+    script = 'sleep 300 & echo "$! $(dirname "$1")" > "$0"; printf "1\\n2\\n" > "$3"'
+    shell(script, tmp_path / "log")(ROWS, ROWS)
+    pid, folder = (tmp_path / "log").read_text().split()
+    wait_until(lambda: not psutil.pid_exists(int(pid)) or has_ended(psutil.Process(int(pid))))
+    assert not os.path.lexists(folder)
+    assert psutil.Process().children() == before
 
 
 def test_refusals(tmp_path):
