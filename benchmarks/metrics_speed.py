@@ -74,7 +74,7 @@ def against_official(path, files):
     header("File", "Rows", "Window", *times, "Largest difference")
     total = np.zeros((2, 2))
     for series, scores in scored_files(path, files):
-        labels, window = series.labels.astype(int), metrics.find_window(series.values)
+        labels, window = series.labels.astype(int), metrics.find_window(series.values, "1.5")
         assert window == find_length_rank(series.values[:, 0])
         expected, their_nine, their_vus = run_official(labels, scores, window)
         got = list(metrics.evaluate(labels, scores, window).values())

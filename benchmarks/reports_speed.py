@@ -11,9 +11,9 @@ import numpy as np
 from processes import TSBAD, timed
 
 from pytest_tsbad._results.baseline import Baseline, Setup, stored_file
-from pytest_tsbad._results.storage import dump_results
 from pytest_tsbad._results.gate import Gate, Tolerance
 from pytest_tsbad._results.model import Evaluation, Plan, Results
+from pytest_tsbad._results.storage import dump_results
 from pytest_tsbad._trace import BINS, Band, Trace
 from pytest_tsbad.protocol import FROZEN, FileResult
 

@@ -17,7 +17,7 @@ from TSB_AD.model_wrapper import run_COPOD, run_HBOS
 from pytest_tsbad import corpus, protocol
 
 METHODS = {"HBOS": run_HBOS, "COPOD": run_COPOD}
-PROTOCOL = replace(protocol.LEADERBOARD, fit_on="all", metrics=("vus_pr",))
+PROTOCOL = replace(protocol.LEADERBOARD, fit_on="all", metrics=("vus_pr",), window_rule="1.5")
 
 
 def vus_pr(series, method):

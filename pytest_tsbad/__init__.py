@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pytest_tsbad._errors import TsbadError as TsbadError
+    from pytest_tsbad._run import run as run
     from pytest_tsbad._series import Series as Series
     from pytest_tsbad.plugin._fixtures import (
         csv_series,

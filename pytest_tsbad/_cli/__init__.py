@@ -1,17 +1,24 @@
-"""The `tsbad` command. Each module here is one subcommand, and imports its work late."""
+"""The `tsbad` command. Its subcommands import their work late, so that `--help` is quick."""
 
 import argparse
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from typing import NoReturn
 
+from pytest_tsbad._cli import audit, compare, fetch, merge, report, run
+from pytest_tsbad._cli.outputs import FAILED, INTERRUPTED, USAGE_ERROR
 from pytest_tsbad._errors import TsbadError
 
-COMMANDS = ("fetch", "audit", "evaluate", "merge", "compare", "report")
-
-# As pytest's.
-FAILED, INTERRUPTED, USAGE_ERROR = 1, 2, 4
+# By name: its help, the function that adds its arguments, and the one that runs it.
+COMMANDS = {
+    "fetch": (fetch.__doc__, fetch.add_arguments, fetch.run),
+    "audit": (audit.__doc__, audit.add_arguments, audit.run),
+    "run": (run.run.__doc__, run.add_run_arguments, run.run),
+    "evaluate": (run.evaluate.__doc__, run.add_evaluate_arguments, run.evaluate),
+    "merge": (merge.__doc__, merge.add_arguments, merge.run),
+    "compare": (compare.__doc__, compare.add_arguments, compare.run),
+    "report": (report.__doc__, report.add_arguments, report.run),
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -24,11 +31,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="tsbad", description="Corpora, metrics and reports for time-series anomaly detection."
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    for name in COMMANDS:
-        module = import_module(f"{__name__}.{name}")
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        module.add_arguments(command)
-        command.set_defaults(run=module.run)
+    for name, (summary, add_arguments, function) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        add_arguments(command)
+        command.set_defaults(run=function)
     args = parser.parse_args(argv)
     try:
         return int(args.run(args))

@@ -1,17 +1,22 @@
-"""Compare runs with each other, or with TSB-AD's published results, on the files in common."""
+"""Compare runs and baselines with each other, or with TSB-AD's published results."""
 
 import argparse
 from importlib.util import find_spec
 from pathlib import Path
 
-from pytest_tsbad._cli.inputs import require_distinct
-from pytest_tsbad._cli.outputs import add_output_arguments, user_path
+from pytest_tsbad._cli.outputs import add_output_arguments, require_distinct, user_path
 from pytest_tsbad._errors import TsbadError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("results", nargs="+", type=user_path, metavar="RESULTS.json", help="the reference first")
+    add(
+        "results",
+        nargs="*",
+        type=user_path,
+        metavar="FILE",
+        help="results files, baselines or leaderboard entries (.csv), the reference first",
+    )
     add("--metric", metavar="NAME", help="default: vus_pr under leaderboard, else the floor's")
     add(
         "--test",
@@ -20,8 +25,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TEXT",
         help="only tests whose id contains TEXT; may be repeated",
     )
-    add("--published", type=user_path, metavar="TABLE.csv", help="add the TSB-AD paper's methods")
+    add(
+        "--published",
+        nargs="+",
+        action="extend",
+        default=[],
+        type=user_path,
+        metavar="PATH",
+        help="add the methods of these tables, or of every table in a folder or zip",
+    )
     add("--diagram", type=user_path, metavar="PATH", help="draw the ranks: .svg, .png or .pdf")
+    add("--csv", type=user_path, metavar="PATH", help="write the tables' figures, unrounded")
+    add("--latex", type=user_path, metavar="PATH", help="write the tables for a paper")
     add_output_arguments(parser, "html", "markdown")
 
 
@@ -29,16 +44,28 @@ def run(args: argparse.Namespace) -> int:
     if not all(map(find_spec, ["scipy", "matplotlib"])):
         raise TsbadError("this needs SciPy and Matplotlib: pip install 'pytest-tsbad[compare]'")
     from pytest_tsbad._files import write_text, writing
-    from pytest_tsbad._report import html, markdown
-    from pytest_tsbad._report.comparison import outline, terminal_lines
+    from pytest_tsbad._report import html, latex, markdown
+    from pytest_tsbad._report.blocks import Heading
+    from pytest_tsbad._report.comparison import csv_rows, outline
+    from pytest_tsbad._report.csv_tables import csv_text
     from pytest_tsbad._report.diagram import diagram
+    from pytest_tsbad._report.terminal import lines
     from pytest_tsbad._results.comparison import line_up, pair_up
-    from pytest_tsbad._results.published import load_published
-    from pytest_tsbad._results.storage import load_results
+    from pytest_tsbad._results.methods import published_methods, stored_methods
 
-    require_distinct([*args.results, args.published, args.diagram, args.html, args.markdown])
-    sources = {name: load_results(path) for name, path in _named(args.results).items()}
-    published = load_published(args.published, args.metric) if args.published else None
+    inputs = [*args.results, *args.published]
+    outputs = [args.diagram, args.html, args.markdown, args.csv, args.latex]
+    require_distinct([*inputs, *outputs])
+    # `--published` also takes the results files that follow it on the command line.
+    tables = [path for path in args.results if path.suffix.lower() == ".csv"]
+    tables += [path for path in args.published if path.suffix.lower() != ".json"]
+    for folder in filter(Path.is_dir, tables):
+        if args.csv and args.csv.resolve().is_relative_to(folder.resolve()):
+            raise TsbadError(f"{args.csv} lies among the tables in {folder}: write it elsewhere")
+
+    stored = _named([path for path in inputs if path not in tables])
+    sources = {name: stored_methods(path) for name, path in stored.items()}
+    published = published_methods(tables, args.metric)
     groups, unmatched = pair_up(sources, args.test)
     comparisons = {title: line_up(runs, args.metric, published) for title, runs in groups.items()}
 
@@ -50,10 +77,15 @@ def run(args: argparse.Namespace) -> int:
         with writing(args.diagram) as file:
             file.write(picture)
     blocks = list(outline(comparisons, unmatched, pictures=bool(args.html)))
-    print(*terminal_lines(blocks), sep="\n")
     for path, output in ((args.html, html), (args.markdown, markdown)):
         if path:
-            write_text(path, output.document(blocks))
+            write_text(path, output.document([Heading(1, "Comparison"), *blocks]))
+    if args.csv:
+        write_text(args.csv, csv_text(list(csv_rows(comparisons))))
+    if args.latex:
+        write_text(args.latex, latex.document(comparisons.values()))
+    for line, _ in lines(blocks):
+        print(line)
     return 0
 
 

@@ -3,8 +3,13 @@
 import argparse
 from contextlib import ExitStack
 
-from pytest_tsbad._cli.inputs import require_distinct
-from pytest_tsbad._cli.outputs import add_output_arguments, finish, output_paths, user_path
+from pytest_tsbad._cli.outputs import (
+    add_output_arguments,
+    finish,
+    output_paths,
+    require_distinct,
+    user_path,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

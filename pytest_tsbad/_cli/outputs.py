@@ -1,16 +1,20 @@
-"""The options and the last step of the commands that produce results."""
+"""What the commands share: paths and outputs, the exit codes, and the last step."""
 
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_tsbad._cli import FAILED
+from pytest_tsbad._errors import TsbadError
 from pytest_tsbad._report import OUTPUTS
 
 if TYPE_CHECKING:
     from pytest_tsbad._results.model import Results
+
+# The exit codes, as pytest's.
+FAILED, INTERRUPTED, USAGE_ERROR = 1, 2, 4
 
 
 def user_path(text: str) -> Path:
@@ -28,6 +32,15 @@ def output_paths(args: argparse.Namespace) -> dict[str, Path]:
     return {kind: path for kind in OUTPUTS if (path := getattr(args, kind, None))}
 
 
+def require_distinct(paths: Iterable[Path | None]) -> None:
+    """So that no output replaces an input or another output, and no input counts twice."""
+    seen = set()
+    for path in filter(None, paths):
+        if path.resolve() in seen:
+            raise TsbadError(f"{path} is given twice: each input and output needs its own file")
+        seen.add(path.resolve())
+
+
 def finish(results: Results, args: argparse.Namespace, *, save_to: Path | None = None) -> int:
     """Judge, print the summary, write the files asked for, and return the exit code.
 
@@ -40,7 +53,8 @@ def finish(results: Results, args: argparse.Namespace, *, save_to: Path | None =
     verdict = judge(results)
     if save_to:
         write_baselines(verdict, save_to)
-    for line, _ in summary(verdict):
-        print(line)
-    write_outputs(verdict, output_paths(args))
+    try:
+        print(*(line for line, _ in summary(verdict)), sep="\n")
+    finally:  # a closed pipe must not lose a long run's results
+        write_outputs(verdict, output_paths(args))
     return FAILED if verdict.status == "failed" else 0

@@ -1,65 +1,132 @@
-"""Lining up several runs on the files that they share, and refusing what cannot be compared."""
+"""Lining methods up on the files that they share, and testing whether they differ. Needs SciPy."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+from scipy import stats
 
 from pytest_tsbad._errors import TsbadError, some
-from pytest_tsbad._results.average import averages
+from pytest_tsbad._results.average import average, weight
 from pytest_tsbad._results.baseline import Setup
-from pytest_tsbad._results.model import Evaluation, Plan, Results
-from pytest_tsbad._results.published import Published
+from pytest_tsbad._results.methods import Entry, Method
+from pytest_tsbad.corpus import KINDS, official_files
 from pytest_tsbad.metrics import METRICS
-from pytest_tsbad.protocol import LEADERBOARD, FileResult
+from pytest_tsbad.protocol import DIGITS, LEADERBOARD, Average
 
-Runs = dict[str, Evaluation]  # by the name to show
+T = TypeVar("T")
+Methods = dict[str, Method]  # by the name to show
+
+ALPHA = 0.05
+TIE_DIGITS = 9  # what differs only beyond them is rounding, and a tie
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """One metric of several methods, on the same files."""
+    """Several methods on the same files. The first is the one that the reader asks about."""
 
-    setup: Setup
     metric: str
-    datasets: list[str]  # of each file
-    positives: list[int]  # of each file
-    values: dict[str, list[float]]  # by method, for each file
-    ours: tuple[str, ...]  # the methods that are runs; the others are published
-    notes: list[str]  # what was left out, and why
+    methods: Methods
+    files: dict[str, Entry]  # what is known of each; its `metrics` are those of random scores
+    notes: list[str]  # what was left out and why, and what else the reader has to know
+
+    @property
+    def setup(self) -> Setup:
+        return next(iter(self.methods.values())).setup
 
     @property
     def sign(self) -> int:
         """Times a value, makes higher better."""
         return -1 if METRICS[self.metric].lower_is_better else 1
 
+    @cached_property
+    def values(self) -> dict[str, list[float]]:
+        """Each method's metric on each file."""
+        return {
+            name: [method.files[file].metrics[self.metric] for file in self.files]
+            for name, method in self.methods.items()
+        }
 
-def main_metric(plan: Plan) -> str:
-    """The one metric to rank by when the user names none."""
-    measured = plan.protocol.measured
-    if plan.protocol.name == LEADERBOARD.name and "vus_pr" in measured:
-        return "vus_pr"
-    return plan.floors[0].metric if plan.floors else measured[0]
+    @cached_property
+    def datasets(self) -> dict[str, list[str]]:
+        """The files of each dataset."""
+        groups: dict[str, list[str]] = {}
+        for name in sorted(self.files, key=lambda name: self.files[name].dataset.casefold()):
+            groups.setdefault(self.files[name].dataset, []).append(name)
+        return groups
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        """The metric, and then every other that two methods or more have."""
+        counts = Counter(name for method in self.methods.values() for name in method.measured)
+        return [self.metric, *(n for n in METRICS if counts[n] > 1 and n != self.metric)]
+
+    @cached_property
+    def best_first(self) -> list[str]:
+        return sorted(self.methods, key=lambda name: -self.sign * (self.average(name) or 0))
+
+    def average(
+        self,
+        method: str | None,
+        metric: str | None = None,
+        files: Iterable[str] | None = None,
+        how: Average | None = None,
+    ) -> float | None:
+        """A method's average, or that of random scores for None. None if a file lacks its part.
+
+        By default it is of the comparison's metric, over all files, by the protocol's average.
+        """
+        entries = self.files if method is None else self.methods[method].files
+        how, values, weights = how or self.setup.protocol.average, [], []
+        for file in files or self.files:
+            value = entries[file].metrics.get(metric or self.metric)
+            weights.append(weight(self.files[file].positives or 0, how))
+            if value is None or not weights[-1]:
+                return None
+            values.append(value)
+        return average(values, weights)
+
+    @cached_property
+    def coverage(self) -> str:
+        """How many of the official files it covers, as in "61 of the 180 official ... files"."""
+        words = {"eval": "evaluation ", "tuning": "tuning ", None: ""}
+        parts = []
+        for kind in KINDS.values():
+            official = official_files(kind)
+            listed = Counter(file.split for file in official.values())
+            covered = Counter(official[name].split for name in self.files if name in official)
+            parts += [
+                f"{covered[split]} of the {listed[split]} official "
+                f"{word or 'other ' * (len(listed) > 1)}files of {kind.title}"
+                for split, word in words.items()
+                if covered[split]
+            ]
+        return " and ".join(parts) or "none of the official files of a public corpus"
 
 
 def pair_up(
-    sources: Mapping[str, Results], wanted: Sequence[str] = ()
-) -> tuple[dict[str, Runs], list[str]]:
+    sources: Mapping[str, Methods], wanted: Sequence[str] = ()
+) -> tuple[dict[str, Methods], list[str]]:
     """Which tests to compare, by a title for each comparison; and the ids of those left over.
 
     One test in each file: those. One results file: its tests with each other. Otherwise each test
-    with its namesakes. `wanted` keeps the tests whose id contains one of its texts.
+    with its namesakes. `wanted` keeps the tests whose id contains one of its texts, and baselines.
     """
-    tests: dict[str, Runs] = {}
-    for source, results in sources.items():
-        ids = [name for name in results.tests if any(text in name for text in wanted or [""])]
+    tests: dict[str, Methods] = {}
+    for source, methods in sources.items():
+        ids = [name for name in methods if not name or any(t in name for t in wanted or [""])]
         if not ids:
-            others = f" that matches --test, only {some(list(results.tests))}"
-            raise TsbadError(f"{source} has no test{others if results.tests else ''}")
-        tests[source] = {name: results.tests[name] for name in sorted(ids)}
+            others = f" that matches --test, only {some(list(methods))}"
+            raise TsbadError(f"{source} has no test{others if methods else ''}")
+        tests[source] = {name: methods[name] for name in sorted(ids)}
 
-    ids = sorted({name for runs in tests.values() for name in runs})
+    ids = sorted({name for runs in tests.values() for name in runs if name})
     if all(len(runs) == 1 for runs in tests.values()):
         only = {source: run for source, runs in tests.items() for run in runs.values()}
-        return {" and ".join(ids): only}, []
+        return {" and ".join(ids or tests) or "published tables": only}, []
     if len(tests) == 1:
         ((source, runs),) = tests.items()
         short = {name.rpartition("::")[2]: run for name, run in runs.items()}
@@ -71,93 +138,279 @@ def pair_up(
     return groups, [name for name in ids if name not in shared]
 
 
-def line_up(runs: Runs, metric: str | None, published: Published | None = None) -> Comparison:
-    if len(runs) < 2 and published is None:
+def line_up(
+    runs: Methods, metric: str | None = None, published: Sequence[tuple[str, Method]] = ()
+) -> Comparison:
+    """Raises TsbadError for runs that cannot be compared."""
+    if len(runs) + len(published) < 2:
         raise TsbadError("one run is nothing to compare: give another results file, or --published")
-    first = next(iter(runs.values()))
-    metric = published.metric if published else metric or main_metric(first.plan)
-    _require_same_setup(runs, published)
-    for name, run in runs.items():
-        if metric not in (measured := run.plan.protocol.measured):
-            raise TsbadError(f"{name} did not measure {metric}, only {', '.join(measured)}")
+    first = next(iter(runs.values())) if runs else published[0][1]
+    metric = metric or (published[0][1] if published else first).main_metric
+    methods, notes = _with_published(runs, published, metric, first)
+    _require_same_setup(methods)
+    for name, method in runs.items():
+        if metric not in method.measured:
+            raise TsbadError(f"{name} did not measure {metric}, only {', '.join(method.measured)}")
+    if len(methods) < 2:
+        raise TsbadError(f"there is nothing to compare: {'; '.join(notes)}")
 
-    scored = [run.files.keys() for run in runs.values()]
-    shared = set(first.files).intersection(*scored, *([published.values] if published else []))
-    _require_same_data(runs, sorted(shared), published)
-    files = sorted(
-        name for name in shared if not any(r.files[name].left_out for r in runs.values())
-    )
+    shared = sorted(set(first.files).intersection(*(method.files for method in methods.values())))
+    known = {file: _agreed(file, methods) for file in shared}
+    _require_same_data(methods, known)
+    counted = [file for file in shared if all(m.files[file].counted for m in methods.values())]
+    files = {
+        file: known[file]
+        for file in counted
+        if all(metric in method.files[file].metrics for method in methods.values())
+    }
     if not files:
         raise TsbadError("there is no file in common with enough positives and negatives")
-
-    values = {name: [run.files[f].metrics[metric] for f in files] for name, run in runs.items()}
-    if published:
-        for column, method in enumerate(published.methods):
-            name = f"{method} (published)" if method in runs else method
-            values[name] = [published.values[file][column] for file in files]
-    chance = averages((first.files[name] for name in files), "mean", chance=True)[metric]
-    return Comparison(
-        first.plan.setup,
-        metric,
-        [first.plan.files[name] for name in files],
-        [first.files[name].positives for name in files],
-        values,
-        tuple(runs),
-        [
-            f"chance: random scores get a mean of {chance:.3f}",
-            *_notes(runs, published, shared, len(files)),
-        ],
-    )
+    comparison = Comparison(metric, _with_ties_restored(methods), files, notes)
+    notes += [*_left_out(comparison, shared, counted), *_remarks(comparison)]
+    return comparison
 
 
-def _require_same_setup(runs: Runs, published: Published | None) -> None:
+def _with_published(
+    runs: Methods, published: Sequence[tuple[str, Method]], metric: str, first: Method
+) -> tuple[Methods, list[str]]:
+    """The runs and the published methods that can join them, and a note of those that cannot."""
+
+    def repeats(method: Method, earlier: Method) -> bool:
+        """The leaderboard has tables that repeat the paper's methods."""
+        rows = [
+            [one.files[file].metrics.get(metric, -1) for file in sorted(one.files)]
+            for one in (method, earlier)
+        ]
+        same_files = method.files.keys() == earlier.files.keys()
+        return same_files and np.allclose(rows[0], rows[1], rtol=0, atol=10**-TIE_DIGITS)
+
+    methods = dict(runs)
+    unfit: dict[str, dict[str, None]] = {}
+    for name, method in published:
+        if not method.files.keys() & first.files.keys():
+            unfit.setdefault("with none of these files", {})[str(method.table)] = None
+        elif metric not in method.measured:
+            why = f"without {metric} (each holds {', '.join(method.measured)})"
+            unfit.setdefault(why, {})[str(method.table)] = None
+        elif name not in methods:
+            methods[name] = method
+        elif name in runs or not repeats(method, methods[name]):
+            name = f"{name} ({'published' if name in runs else method.table})"
+            while name in methods:
+                name += "'"
+            methods[name] = method
+    notes = [f"left out: {len(t)} table(s) {why}: {some(list(t))}" for why, t in unfit.items()]
+    return methods, notes
+
+
+def _with_ties_restored(methods: Methods) -> Methods:
+    """A baseline takes a run's figures for a file that has not changed, so that the two tie.
+
+    Its own would differ by their rounding, and by the noise of its other seeds.
+    """
+
+    def restored(baseline: Method, file: str) -> Entry:
+        old = baseline.files[file]
+        for run in methods.values():
+            new = run.files.get(file)
+            if new is None or run.is_baseline or run.window_rule != baseline.window_rule:
+                continue
+            shared = {name: new.metrics[name] for name in old.metrics.keys() & new.metrics.keys()}
+            equal = all(abs(shared[name] - old.metrics[name]) < 10**-DIGITS for name in shared)
+            if equal or (old.digest and old.digest == new.digest):
+                return replace(old, metrics={**old.metrics, **shared})
+        return old
+
+    return {
+        name: replace(method, files={file: restored(method, file) for file in method.files})
+        if method.is_baseline
+        else method
+        for name, method in methods.items()
+    }
+
+
+def _source(name: str, method: Method) -> str:
+    return f"the published table {method.table}" if method.table else name
+
+
+def _require_same_setup(methods: Methods) -> None:
     def essence(setup: Setup) -> Setup:
-        # Which files ran, and on what data, is checked file by file. The leaderboard itself fits
-        # some methods on the train rows and others on all.
-        protocol = replace(setup.protocol, split="all")
+        # Which files ran, and on what data, is checked file by file, and window rules get a remark.
+        # The leaderboard itself fits some methods on the train rows and others on all.
+        protocol = replace(setup.protocol, split="all", window_rule="current")
         if protocol.name == LEADERBOARD.name:
             protocol = replace(protocol, fit_on="train")
         return replace(setup, corpus="", protocol=protocol)
 
-    setups = [(name, run.plan.setup) for name, run in runs.items()]
-    first, expected = ("the published table", Setup("", LEADERBOARD)) if published else setups[0]
-    for name, setup in setups:
+    (first, expected), *others = ((_source(*item), item[1].setup) for item in methods.items())
+    for name, setup in others:
         if mismatch := essence(expected).mismatch(essence(setup)):
             raise TsbadError(
                 f"{first} ({expected}) and {name} ({setup}) cannot be compared: {mismatch}"
             )
 
 
-def _require_same_data(runs: Runs, files: list[str], published: Published | None) -> None:
-    def identity(file: FileResult) -> tuple[str, int, int]:
-        return file.fingerprint, file.rows, file.positives
+def _agreed(file: str, methods: Methods) -> Entry:
+    """The facts of a file, each from the first method that tells it."""
+    entries = [method.files[file] for method in methods.values()]
 
-    (first_name, first), *others = runs.items()
-    for name, run in others:
-        if differing := [f for f in files if identity(run.files[f]) != identity(first.files[f])]:
+    def told(facts: Iterable[T]) -> T | None:
+        return next(filter(None, facts), None)
+
+    return Entry(
+        entries[0].dataset,
+        told(entry.chance for entry in entries) or {},
+        told(entry.rows for entry in entries),
+        told(entry.positives for entry in entries) or 0,
+        told(entry.fingerprint for entry in entries),
+    )
+
+
+def _require_same_data(methods: Methods, known: Mapping[str, Entry]) -> None:
+    def fits(entry: Entry, facts: Entry) -> bool:
+        return (
+            entry.rows in (None, facts.rows)
+            and entry.positives in (None, facts.positives)
+            and entry.fingerprint in (None, facts.fingerprint)
+        )
+
+    for name, method in methods.items():
+        if differing := [f for f, facts in known.items() if not fits(method.files[f], facts)]:
+            what = "rows or labelled rows" if method.table else "values, labels or train split"
             raise TsbadError(
-                f"{first_name} and {name} were made on different data: "
-                f"the values, labels or train split differ in {some(differing)}"
+                f"{_source(name, method)} and the runs before it were made on different data: "
+                f"the {what} differ in {some(differing)}"
             )
-    if published and (differing := [f for f in files if not published.fits(f, first.files[f])]):
-        raise TsbadError(
-            f"the published table and {first_name} were made on different data: "
-            f"the number of rows or of labelled rows differs in {some(differing)}"
+
+
+def _left_out(comparison: Comparison, shared: list[str], counted: list[str]) -> Iterator[str]:
+    sizes: dict[tuple[int, str | None], list[str]] = {}
+    for name, method in comparison.methods.items():
+        sizes.setdefault((len(method.files), None if method.table else name), []).append(name)
+    for (size, run), names in sizes.items():
+        if size > len(shared):
+            whose = f"files of {run}" if run else f"published files of {some(names, 3)}"
+            yield f"left out: {size - len(shared)} of the {size} {whose}, not in common"
+    if extra := len(shared) - len(counted):
+        yield f"left out: {extra} file(s) with too few positives or no negatives"
+    for name, method in comparison.methods.items():
+        for metric in comparison.metrics:
+            main = metric == comparison.metric
+            files = counted if main else comparison.files
+            lacking = sum(metric not in method.files[file].metrics for file in files)
+            if lacking and metric in method.measured:
+                outcome = "they are left out for all" if main else "it has no average there"
+                yield f"{name} has no {metric} for {lacking} file(s), so {outcome}"
+
+
+def _remarks(comparison: Comparison) -> Iterator[str]:
+    methods = comparison.methods
+    for name, method in methods.items():
+        if lost := method.failed:
+            yield f"{name} failed to score {len(lost)} file(s), which may flatter it: {some(lost)}"
+        if method.is_baseline:
+            yield f"{name} is a baseline: its figures are means over its seeds"
+        partial = sum(
+            facts.rows is not None and method.files[file].rows_used not in (None, facts.rows)
+            for file, facts in comparison.files.items()
+        )
+        if partial:
+            yield (
+                f"{name} was measured on only some of the rows of {partial} file(s), by its "
+                "table's aligned_length, and the others on all rows"
+            )
+
+    fits = {name: m.setup.protocol.fit_on for name, m in methods.items() if not m.table}
+    if len(set(fits.values())) > 1:
+        yield f"the runs differ in fit_on ({', '.join(f'{n}: {on}' for n, on in fits.items())})"
+
+    fitted = [name for name, method in methods.items() if method.setup.fitted_threshold]
+    if 0 < len(fitted) < len(methods):
+        yield (
+            f"the threshold of {some(fitted)} was chosen on rows that the detector was fitted on, "
+            "as in format 1, and the others' on unseen rows: metrics at a threshold differ by that"
+        )
+
+    rules: dict[str | None, list[str]] = {}
+    for name, method in methods.items():
+        rules.setdefault(method.window_rule, []).append(name)
+    if len(rules) > 1 and any(METRICS[metric].needs_window for metric in comparison.metrics):
+        said = (f"{rule or 'not stated'}: {some(names, 3)}" for rule, names in rules.items())
+        differ = "differ" if len(rules.keys() - {None}) > 1 else "may differ"
+        yield (
+            f"the window rules {differ} ({'; '.join(said)}). That moves VUS on a few files; "
+            "the paper's tables need window_rule 1.5"
         )
 
 
-def _notes(runs: Runs, published: Published | None, shared: set[str], used: int) -> Iterator[str]:
-    for name, run in runs.items():
-        if lost := sorted(run.failures.keys() - run.files.keys()):
-            yield (
-                f"{name} failed to score {len(lost)} file(s), which may flatter it: {some(lost)}"
-            )
-        if extra := len(run.files) - len(shared):
-            yield f"left out: {extra} of the {len(run.files)} files of {name}, not in common"
-    if published and (extra := len(published.values) - len(shared)):
-        yield f"left out: {extra} of the {len(published.values)} published files, not in common"
-    if len(shared) > used:
-        yield f"left out: {len(shared) - used} file(s) with too few positives or no negatives"
-    if len({run.plan.protocol.fit_on for run in runs.values()}) > 1:
-        fits = (f"{name}: {run.plan.protocol.fit_on}" for name, run in runs.items())
-        yield f"the runs differ in fit_on ({', '.join(fits)})"
+@dataclass(frozen=True)
+class Paired:
+    """The second method against the first. Every file counts the same."""
+
+    difference: float  # the mean of second - first
+    interval: tuple[float, float] | None  # Student's, of that mean; none from one file
+    p: float  # of Wilcoxon's signed-rank test, two-sided
+    by_mean: int  # 1 if the interval says that the second is better, -1 worse, 0 neither
+    by_ranks: int  # the same for the test
+
+
+@dataclass(frozen=True)
+class Ranking:
+    ranks: dict[str, float]  # mean ranks, best first; 1 is best
+    p: float  # of Friedman's test
+    critical_difference: float  # Nemenyi's
+
+    def differ(self, one: str, other: str) -> bool:
+        apart = abs(self.ranks[one] - self.ranks[other])
+        return self.p < ALPHA and apart > self.critical_difference
+
+    @property
+    def groups(self) -> list[list[str]]:
+        """The longest runs of methods that cannot be told apart."""
+        names = list(self.ranks)
+        groups: list[list[str]] = []
+        for start, name in enumerate(names):
+            group = [other for other in names[start:] if not self.differ(name, other)]
+            if len(group) > 1 and not (groups and groups[-1][-1] == group[-1]):
+                groups.append(group)
+        return groups
+
+
+def gains(comparison: Comparison, first: str, second: str) -> list[float]:
+    """For each file, how much better `second` is; exactly 0 for a tie."""
+    moved = np.subtract(comparison.values[second], comparison.values[first])
+    return [float(gain) for gain in (comparison.sign * moved).round(TIE_DIGITS)]
+
+
+def tally(gained: Sequence[float]) -> tuple[int, int, int]:
+    """Wins, ties and losses."""
+    return sum(g > 0 for g in gained), sum(g == 0 for g in gained), sum(g < 0 for g in gained)
+
+
+def paired(comparison: Comparison) -> Paired:
+    gained = np.array(gains(comparison, *comparison.values))
+    mean = float(gained.mean())
+    difference = comparison.sign * mean + 0.0  # never -0.0
+    interval, by_mean = None, 0
+    if len(gained) > 1:
+        error = gained.std(ddof=1) / len(gained) ** 0.5
+        margin = float(stats.t.ppf(1 - ALPHA / 2, len(gained) - 1) * error)
+        interval = (difference - margin, difference + margin)
+        by_mean = int(np.sign(mean)) if abs(mean) > margin else 0
+    untied = gained[gained != 0]
+    # Left to itself, SciPy takes seconds to permute a few differences of which two are equal.
+    method = "exact" if len(untied) <= 50 else "auto"
+    p = float(stats.wilcoxon(untied, method=method).pvalue) if len(untied) else 1.0
+    by_ranks = int(np.sign(np.sign(untied) @ stats.rankdata(abs(untied)))) if p < ALPHA else 0
+    return Paired(difference, interval, p, by_mean, by_ranks)
+
+
+def ranking(comparison: Comparison) -> Ranking:
+    """For three methods or more. Tied methods share their ranks."""
+    table = comparison.sign * np.array(list(comparison.values.values())).round(TIE_DIGITS)
+    methods, files = table.shape
+    means = stats.rankdata(-table, axis=0).mean(axis=1).tolist()
+    ranks = sorted(zip(comparison.values, means, strict=True), key=lambda item: item[1])
+    p = 1.0 if (table == table[0]).all() else float(stats.friedmanchisquare(*table).pvalue)
+    q = stats.studentized_range.ppf(1 - ALPHA, methods, np.inf)
+    return Ranking(dict(ranks), p, float(q * (methods * (methods + 1) / (12 * files)) ** 0.5))

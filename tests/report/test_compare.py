@@ -1,6 +1,10 @@
+import re
+import subprocess
 import sys
+import zipfile
 from dataclasses import replace
 from pathlib import Path
+from shutil import which
 
 import numpy as np
 import pandas as pd
@@ -9,12 +13,15 @@ from scipy import stats
 
 from pytest_tsbad._cli import main
 from pytest_tsbad._errors import TsbadError
-from pytest_tsbad._results.comparison import line_up
+from pytest_tsbad._report.csv_tables import official_csv
+from pytest_tsbad._results.baseline import Baseline, stored
+from pytest_tsbad._results.comparison import Ranking, line_up, paired, ranking
+from pytest_tsbad._results.methods import published_methods, run_method
 from pytest_tsbad._results.model import Results
-from pytest_tsbad._results.published import load_published
-from pytest_tsbad._results.significance import Ranking, paired, ranking
-from pytest_tsbad._results.storage import dump_results
+from pytest_tsbad._results.storage import dump_baseline, dump_results
 from pytest_tsbad._results.verdict import judge
+from pytest_tsbad.corpus import KINDS, official_files
+from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import FROZEN, LEADERBOARD
 
 LOW = np.linspace(0.4, 0.6, 12)
@@ -38,6 +45,18 @@ def compare(tmp_path, monkeypatch, capsys):
     return run
 
 
+def lined_up(**runs):
+    return line_up({name: run_method(run) for name, run in runs.items()})
+
+
+def read(path, metric="vus_pr"):
+    """The figures of a published table, by method and file."""
+    return {
+        name: {file: entry.metrics.get(metric or "vus_pr") for file, entry in method.files.items()}
+        for name, method in published_methods([path], metric)
+    }
+
+
 def test_two_runs(compare, make_run):
     printed = compare(old=make_run(LOW), new=make_run(HIGH))
     assert "AUC-ROC on 12 file(s) in common" in printed
@@ -48,7 +67,7 @@ def test_two_runs(compare, make_run):
 
 
 def test_the_paired_test_and_interval(make_run):
-    found = paired(line_up({"old": make_run(LOW), "new": make_run(HIGH)}, None))
+    found = paired(lined_up(old=make_run(LOW), new=make_run(HIGH)))
     assert found.p == pytest.approx(2 / 2**12)
     assert found.interval == pytest.approx(tuple(stats.ttest_rel(HIGH, LOW).confidence_interval()))
 
@@ -101,7 +120,7 @@ def test_what_cannot_be_compared_is_refused(compare, make_run):
     usual, edited = make_run(LOW), make_run(LOW)
     edited.files["f3"] = replace(edited.files["f3"], fingerprint="other")
     for other, cause in [
-        (make_run(LOW, LEADERBOARD), "(protocol frozen) and b (protocol leaderboard) cannot be"),
+        (make_run(LOW, LEADERBOARD), "b (protocol leaderboard, window rule current) cannot be"),
         (make_run(LOW, replace(FROZEN, smoothing=0.2)), "smoothing was 0.02 and is 0.2"),
         (make_run(LOW, replace(FROZEN, fit_on="all")), "fit_on was"),
         (make_run(LOW, transform="white_noise"), "transform was None"),
@@ -138,7 +157,7 @@ def test_which_tests_are_compared(compare, make_run):
 
 def test_ranks_by_hand(make_run):
     columns = {"c": [0.1, 0.1, 0.5, 0.1], "b": [0.5, 0.9, 0.1, 0.5], "a": [0.9, 0.9, 0.9, 0.9]}
-    found = ranking(line_up({name: make_run(values) for name, values in columns.items()}, None))
+    found = ranking(lined_up(**{name: make_run(values) for name, values in columns.items()}))
     assert list(found.ranks.items()) == [("a", 1.125), ("b", 2.125), ("c", 2.75)]
     assert found.p == pytest.approx(np.exp(-5.375 / (1 - 6 / 96) / 2))  # corrected for the tie
     assert found.critical_difference == pytest.approx(2.343 * 0.5**0.5, abs=1e-3)  # Demšar's q
@@ -186,15 +205,16 @@ def test_published_methods_join_on_the_files_in_common(compare, make_run):
 )
 def test_a_table_as_people_save_it(tmp_path, text):
     (tmp_path / "t.csv").write_bytes(text.encode())
-    table = load_published(tmp_path / "t.csv", "vus_pr")
-    assert (table.methods, table.values) == (["One", "Two"], {"f0": [0.1, 0.9], "f1": [0.2, 0.8]})
+    expected = {"One": {"f0": 0.1, "f1": 0.2}, "Two": {"f0": 0.9, "f1": 0.8}}
+    assert read(tmp_path / "t.csv") == expected
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("", "no header"),
-        (TABLE.replace("0.2", ""), "line 3: One is ''"),
+        (TABLE.replace("0.2", "high"), "line 3: One is 'high'"),
+        (TABLE.replace("1000,20", "many,20"), "line 3: ts_len is 'many'"),
         (TABLE.replace("0.2", "20"), "from 0 to 1"),
         (TABLE.replace("0.2", "0,2"), "line 3 has 6 cells"),
         (TABLE.replace("f1", "f0"), "repeats f0"),
@@ -204,17 +224,192 @@ def test_a_table_as_people_save_it(tmp_path, text):
 def test_a_bad_table(tmp_path, text, cause):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(TsbadError, match=cause):
-        load_published(tmp_path / "t.csv", "vus_pr")
+        read(tmp_path / "t.csv")
+
+
+def test_a_table_of_methods_has_to_tell_its_metric(tmp_path):
+    (tmp_path / "t.csv").write_text(TABLE)
     with pytest.raises(TsbadError, match="give --metric"):
-        load_published(tmp_path / "t.csv", None)
+        read(tmp_path / "t.csv", None)
 
 
 @pytest.mark.parametrize(("kind", "methods"), [("multi", 23), ("uni", 32)])
 def test_the_real_tables(real_data, kind, methods):
     path = real_data / f"{kind}_mergedTable_VUS-PR.csv"
-    table, expected = load_published(path, None), pd.read_csv(path).iloc[:, 1 : methods + 1]
-    assert (table.metric, table.methods) == ("vus_pr", list(expected))
-    np.testing.assert_allclose(list(table.values.values()), expected, atol=1e-15)
+    table, expected = pd.DataFrame(read(path, None)), pd.read_csv(path).iloc[:, 1 : methods + 1]
+    assert list(table) == list(expected)
+    np.testing.assert_allclose(table, expected, atol=1e-15)
+
+
+def test_the_real_leaderboard(real_data):
+    path = real_data / "leaderboard-results.zip"
+    methods = published_methods([path], None)
+    with zipfile.ZipFile(path) as archive:
+        tables = {
+            Path(name).stem: pd.read_csv(archive.open(name), index_col=0)
+            for name in archive.namelist()
+            if name.endswith(".csv")
+        }
+    assert len(tables) == 15
+    assert {method.table for _, method in methods} == set(tables)
+    for name, method in methods:
+        table = tables[method.table]
+        for metric in method.measured:
+            expected = table[name if name in table else METRICS[metric].official]
+            got = [method.files[f[:-4]].metrics.get(metric, np.nan) for f in table.index]
+            np.testing.assert_allclose(got, expected, atol=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("kind", "said"),
+    [
+        ("multi", ["180 of the 180 official evaluation files of TSB-AD-M", "of the 30 others"]),
+        ("uni", ["350 of the 350 official evaluation files of TSB-AD-U", "of the 40 others"]),
+    ],
+)
+def test_the_paper_and_the_leaderboard_at_once(compare, real_data, kind, said):
+    paths = real_data / f"{kind}_mergedTable_VUS-PR.csv", real_data / "leaderboard-results.zip"
+    printed = compare("--published", *map(str, paths))
+    for text in [*said, "Time_RCD was measured on only some of the rows", "rules may differ"]:
+        assert text in printed
+
+
+def test_our_own_entry_is_one_method_with_nine_metrics(compare, make_run):
+    entry = make_run(HIGH, LEADERBOARD)
+    entry.files = {name: replace(file, seconds=0.9) for name, file in entry.files.items()}
+    Path("Multi_Entry.csv").write_text(official_csv(entry))
+    Path("mine.csv").write_text(official_csv(make_run(LOW, LEADERBOARD)))
+    for printed in (
+        compare("--published", "Multi_Entry.csv", mine=make_run(LOW, LEADERBOARD)),
+        compare("--published", "mine.json", "Multi_Entry.csv"),
+        compare("mine.csv", "--published", "Multi_Entry.csv"),
+    ):
+        assert "Entry is better than mine. Entry wins 12" in printed
+        assert "Entry" + " 0.600" * 9 + " mine" + " 0.500" * 9 in printed
+
+
+def test_a_folder_of_tables(compare, make_run):
+    Path("all").mkdir()
+    for name, text in {
+        "a_VUS-PR.csv": TABLE,
+        "b_VUS-PR.csv": TABLE.replace("0.9", "0.7"),  # repeats One, and has another Two
+        "c_VUS-PR.csv": TABLE.replace("f0", "g0").replace("f1", "g1"),
+        "d_AUC-PR.csv": TABLE,
+        "Gaps.csv": "file,VUS-PR,AUC-PR\nf0,0.3,\nf1,0.3,0.4",
+        "README.md": "no table",
+    }.items():
+        Path("all", name).write_text(text)
+    ours = make_run([0.5] * 2, LEADERBOARD)
+    printed = compare("--published=all", "--csv=out.csv", ours=ours)
+    table = pd.read_csv("out.csv", index_col="method")
+    assert list(table.index) == ["Two", "Two (b_VUS-PR)", "ours", "Gaps", "One"]
+    assert list(table["auc_pr"].dropna().index) == ["ours"]
+    assert "1 table(s) with none of these files: c_VUS-PR" in printed
+    assert "1 table(s) without vus_pr (each holds auc_pr): d_AUC-PR" in printed
+    assert "Gaps has no auc_pr for 1 file(s), so it has no average there" in printed
+    printed = compare("--published=all", "--metric=auc_pr", ours=ours)
+    assert "on 1 file(s) in common" in printed
+    assert "Gaps has no auc_pr for 1 file(s), so they are left out for all" in printed
+    assert "elsewhere" in compare("--published=all", "--csv=all/Gaps.csv", ours=ours, code=4)
+
+
+def test_the_files_that_won_and_lost_most(compare, make_run):
+    moves = np.array([0.01, -0.3, 0.2, 0, -0.1, 0.02, 0.03, 0.04, 0.05])
+    printed = compare(old=make_run([0.5] * 9), new=make_run(0.5 + moves))
+    won, lost = printed.split("Where new won most against old")[1].split("Where new lost most")
+    assert re.findall(r"f\d", won) == ["f2", "f8", "f7", "f6", "f5"]
+    assert "f1 0.500 0.200 -0.300 f4 0.500 0.400 -0.100 chance" in lost
+
+
+def test_baselines(compare, make_run):
+    def save(name, *values):
+        first, second = map(make_run, values)
+        files = {
+            file: stored(replace(result, digest=name).with_rerun(second.files[file]))
+            for file, result in first.files.items()
+        }
+        baseline = Baseline(first.plan.setup, (0, 1), files, first.plan.files)
+        Path(name).write_text(dump_baseline(baseline))
+
+    save("old.json", LOW, LOW + 0.02)
+    save("new.json", HIGH, HIGH + 0.04)
+    save("steady.json", LOW, LOW)
+    assert "mean 12 0.510 0.620 +0.110 12 0 0" in compare("old.json", "new.json")
+    tests = {"same": make_run(LOW), "other": make_run(HIGH)}
+    assert "They tie on every file" in compare("steady.json", "--test=same", run=tests)
+    run = make_run(LOW)
+    for name in "f0", "f1":  # these have the scores of the baseline's first seed
+        run.files[name] = replace(run.files[name], digest="old.json")
+    assert "old wins 10, ties 2 and loses 0" in compare("old.json", run=run)
+    run.files["f3"] = replace(run.files["f3"], fingerprint="other")
+    assert "different data" in compare("old.json", run=run, code=4)
+
+
+@pytest.mark.parametrize("name", ["baseline.json", "results.json"])
+def test_files_of_format_1(compare, name):
+    stored = Path(__file__).parent.parent / "results" / "format1" / name
+    Path("copy.json").write_bytes(stored.read_bytes())
+    assert "They tie on every file" in compare(str(stored), "copy.json")
+
+
+def test_a_comparison_across_window_rules_says_so(compare, make_run):
+    old, new = make_run(LOW, replace(FROZEN, window_rule="1.5")), make_run(HIGH)
+    assert "the window rules differ (1.5: old; current: new)" in compare(old=old, new=new)
+    assert "window rules" not in compare(old=old, new=old)
+    Path("multi_mergedTable_VUS-PR.csv").write_text(TABLE)
+    option = "--published=multi_mergedTable_VUS-PR.csv"
+    assert "rules differ (current: a; 1.5: One, Two)" in compare(
+        option, a=make_run(LOW, LEADERBOARD)
+    )
+    as_paper = make_run(LOW, replace(LEADERBOARD, window_rule="1.5"))
+    assert "window rules" not in compare(option, a=as_paper)
+
+
+def test_every_format_tells_the_coverage(compare):
+    names = list(official_files(KINDS["tsb-ad-m"]).items())
+    picked = [name for name, file in names if file.split == "eval"][:3]
+    picked += [name for name, file in names if file.split == "tuning"][:1]
+    Path("t_VUS-PR.csv").write_text("file,A,B\n" + "".join(f"{n},0.1,0.2\n" for n in picked))
+    outputs = {"--csv": "c.csv", "--latex": "c.tex", "--markdown": "c.md", "--html": "c.html"}
+    printed = compare("t_VUS-PR.csv", *map("=".join, outputs.items()))
+    for text in [printed, *(Path(path).read_text() for path in outputs.values())]:
+        assert "3 of the 180 official evaluation files of TSB-AD-M and 1 of the 20" in text
+
+
+def test_the_tables_are_sorted_by_the_metric_in_every_format(compare, make_run):
+    # `spiky` has the best mean, and the worst rank.
+    spiky = make_run([1.0, 0.4, 0.4, 0.4], LEADERBOARD)
+    runs = {"flat": make_run([0.5] * 4, LEADERBOARD), "low": make_run([0.45] * 4, LEADERBOARD)}
+    printed = compare("--csv=c.csv", "--latex=c.tex", "--markdown=c.md", **runs, spiky=spiky)
+    assert "method all A B spiky 0.550 0.700 0.400 flat 0.500 0.500 0.500 low 0.450" in printed
+    assert "covers none of the official files" in printed
+    assert "| spiky | 0.550 | 0.700 | 0.400 |\n| flat |" in Path("c.md").read_text()
+    rows = (
+        r"spiky & \textbf{0.550} & \textbf{0.700} & 0.400 \\" "\n" r"flat & 0.500 & 0.500 & \textbf"
+    )
+    assert rows in Path("c.tex").read_text()
+    table = pd.read_csv("c.csv", index_col="method")
+    assert list(table.index) == ["spiky", "flat", "low"]
+    assert list(table.loc["spiky", ["pa_f1", "vus_pr on A"]]) == pytest.approx([0.55, 0.7])
+
+
+AWKWARD = [r"\input{x} 50% $a_b^c$ & #1 ~", "[1] <a|b> --x", "*β-VAE é", "=1+1"]
+
+
+def test_names_stay_text_in_csv(compare, make_run):
+    compare("--csv=c.csv", all={name: make_run(LOW) for name in AWKWARD})
+    assert set(pd.read_csv("c.csv")["method"]) == {*AWKWARD[:-1], "'=1+1"}
+
+
+@pytest.mark.skipif(not all(map(which, ["pdflatex", "pdftotext"])), reason="needs TeX and Poppler")
+def test_names_stay_text_in_compiled_latex(compare, make_run):
+    compare("--latex=c.tex", all={name: make_run(LOW) for name in AWKWARD})
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\usepackage[T1]{fontenc}"
+    Path("paper.tex").write_text(preamble + r"\begin{document}\input{c}\end{document}")
+    subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], check=True, capture_output=True)
+    shown = subprocess.check_output(["pdftotext", "-layout", "paper.pdf", "-"], encoding="utf-8")
+    for name in AWKWARD:
+        assert name.replace(" ", "") in shown.replace(" ", "")
 
 
 def test_without_the_extra(compare, make_run, monkeypatch):
