@@ -264,7 +264,7 @@ def _score_sklearn(estimator: Any, job: Job) -> object:
 
     if callable(estimator):
         return _score_function(estimator, job)
-    own = [m for m in ("score_samples", "decision_function") if overrides(estimator, m, "sklearn")]
+    own = _own_scoring_method(estimator)
     if isinstance(estimator, Pipeline) and not own and not overrides(estimator, "fit", "sklearn"):
         return _score_pipeline(estimator, job)
     job.refuse_stream(_name(estimator))
@@ -279,8 +279,19 @@ def _score_sklearn(estimator: Any, job: Job) -> object:
     model = copy_estimator(estimator, job.seed)
     model.fit(job.train)
     return sign * check_scores(
-        getattr(model, own[0] if own else method)(job.test), job.test.shape[0]
+        getattr(model, own or method)(job.test), job.test.shape[0]
     )
+
+
+def _own_scoring_method(estimator: Any) -> str | None:
+    """The one that the youngest subclass from outside scikit-learn overrides."""
+    classes = type(estimator).__mro__
+    for index, cls in enumerate(classes):
+        for method in ("score_samples", "decision_function"):
+            inherited = any(method in vars(base) for base in classes[index + 1 :])
+            if method in vars(cls) and inherited and library_of(cls) != "sklearn":
+                return method
+    return None
 
 
 def _sklearn_method(estimator: Any) -> tuple[str, int]:

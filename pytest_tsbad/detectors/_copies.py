@@ -47,6 +47,9 @@ def _parameters(cls: type) -> dict[str, inspect.Parameter]:
 
 def _arguments(model: object, known: dict[str, object]) -> dict[str, object] | None:
     """What `model` was built with, if it keeps every argument under the argument's name."""
+    attributes = getattr(model, "__dict__", {})
+    if any(inspect.isfunction(getattr(type(model), name, None)) for name in attributes):
+        return None  # a method was replaced on this one object, and a new one would lack that
     arguments = {}
     for name, parameter in _parameters(type(model)).items():
         named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)

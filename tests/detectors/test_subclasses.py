@@ -55,6 +55,18 @@ def test_a_negated_subclass_is_bad(base, method, options, fit_on):
     assert auc_roc(LABELS, run(negated(base, method)(**options), job(fit_on))) < 0.2
 
 
+def test_the_youngest_override_counts():
+    inner = negated(IsolationForest, "score_samples")
+    twice = negated(inner, "decision_function")(n_estimators=15)
+    assert auc_roc(LABELS, run(twice, job())) > 0.8
+
+
+def test_a_method_that_is_replaced_on_the_object_runs():
+    model = KNN()
+    model.decision_function = lambda X: np.zeros(len(X))
+    assert not run(model, job()).any()
+
+
 def test_a_negated_river_pipeline_is_bad():
     parts = preprocessing.MinMaxScaler(), anomaly.HalfSpaceTrees(window_size=100)
     assert auc_roc(LABELS, run(negated(compose.Pipeline, "score_one")(*parts), job())) < 0.2
