@@ -25,7 +25,7 @@ import processes
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.corpus import KINDS, csv_corpus, guess_kind, open_corpus
 from pytest_tsbad.corpus._files import MAX_FILE_BYTES
-from pytest_tsbad.corpus._locate import locate
+from pytest_tsbad.corpus._listing import locate
 
 M = KINDS["tsb-ad-m"]
 REPEATS = 2
@@ -162,7 +162,7 @@ def commands(work, corpora, generated):
 
 
 def time_refusal(path):
-    from pytest_tsbad.corpus import readers  # noqa: F401  (so that the import is not timed)
+    from pytest_tsbad.corpus import _readers  # noqa: F401  (so that the import is not timed)
 
     start = time.perf_counter()
     try:

@@ -7,7 +7,7 @@ import numpy as np
 from generated import correlated_series
 
 from pytest_tsbad.corpus import KINDS, official_files
-from pytest_tsbad.corpus._official import number_in
+from pytest_tsbad.corpus._kinds import number_in
 
 # Six bytes a cell, as the real files average.
 CELLS = np.array([f"{level / 100:05.2f}," for level in range(10_000)], dtype="S6")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from datetime import date, datetime, timezone
 from functools import cached_property
 from numbers import Integral, Real
 from typing import TYPE_CHECKING
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     Floats = NDArray[np.float64]
     Labels = NDArray[np.int8]
     Times = NDArray[np.datetime64]
+
+# A number of rows, a fraction of them, or the time of the first test row.
+Train = float | str | date
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,30 @@ class Data:
         for array in self.values, self.labels, self.times:
             if array is not None:
                 array.flags.writeable = False
+
+    def split(self, train: Train, name: str) -> Data:
+        """The same data with another train split. `name` is for messages."""
+        if (moment := _moment(train)) is not None:
+            train = self._rows_before(moment, f"{name}: train={train!r}")
+        return replace(self, train_end=train_rows(train, len(self.labels), name))
+
+    def _rows_before(self, moment: datetime, option: str) -> int:
+        if self.times is None:
+            raise TsbadError(
+                f"{option} is a time, but the series has no times; name their column in time=, "
+                "and pass dayfirst= if its dates can be read in two ways"
+            )
+        if moment.tzinfo and not self.timezone:
+            raise TsbadError(f"{option} has a zone, but the series' times have no time zone")
+        if self.timezone and not moment.tzinfo:
+            raise TsbadError(
+                f"{option} has no zone, but the series' times are in {self.timezone}; "
+                "write it as in 2026-03-03T00:00Z"
+            )
+        if moment.tzinfo:
+            moment = moment.astimezone(timezone.utc).replace(tzinfo=None)
+        later = self.times >= self.times.dtype.type(moment)
+        return int(later.argmax()) if later.any() else len(later)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,18 +124,28 @@ class Series:
         """The same name and dataset, holding other data."""
         return replace(self, load=lambda: data, count_dims=None)
 
-    def with_train(self, train: float) -> Series:
-        """The same series with another train split: a number of rows, or a fraction of them."""
+    def with_train(self, train: Train) -> Series:
+        """The same series with another train split: a number of rows, a fraction, or a time."""
+        return replace(self, load=lambda: self.data.split(train, self.name))
 
-        def load() -> Data:
-            return replace(self.data, train_end=train_rows(train, len(self.labels), self.name))
-
-        return replace(self, load=load)
+    def __getstate__(self) -> dict[str, object]:
+        """A worker process is sent the way to load a series, and not its data."""
+        return {name: value for name, value in vars(self).items() if name != "data"}
 
 
 def check_train(train: object) -> None:
     """Refuse a `train=` that no series could satisfy, before any is loaded."""
-    train_rows(train, 2**62, "train")
+    if _moment(train) is None:
+        train_rows(train, 2**62, "train")
+
+
+def _moment(train: object) -> datetime | None:
+    if isinstance(train, Real):
+        return None
+    try:
+        return datetime.fromisoformat(str(train).replace("Z", "+00:00"))
+    except ValueError:
+        return None
 
 
 def train_rows(train: object, rows: int, name: str) -> int:
@@ -117,7 +155,10 @@ def train_rows(train: object, rows: int, name: str) -> int:
     elif isinstance(train, Real) and 0 < float(train) < 1:
         end = int(round(float(train) * rows, 6))  # 0.29 * 100 is 28.999999999999996
     else:
-        raise TsbadError(f"train={train!r} is neither a number of rows nor a fraction below 1")
+        raise TsbadError(
+            f"train={train!r} is neither a number of rows nor a fraction below 1, "
+            "nor a time such as '2026-03-03'"
+        )
     if not 0 < end < rows:
         side = "train on" if end <= 0 else "test"
         raise TsbadError(

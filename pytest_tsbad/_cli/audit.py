@@ -20,7 +20,7 @@ SHOWN = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", type=user_path, help="a corpus's folder or zip")
+    parser.add_argument("path", type=user_path, help="a corpus's folder or zip, or your own data")
     parser.add_argument("--corpus", dest="kind", choices=KIND_NAMES, help="the same as --kind")
     parser.add_argument("--all", action="store_true", help=f"list over {SHOWN} files a finding")
     parser.add_argument(
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     from pytest_tsbad.corpus._audit import MISSING, UNREADABLE, audit
 
     corpus = open_data(args.path, args)
-    result = audit(corpus, corpus.kind)
+    result = audit(corpus)
     print(f"{corpus.title}: {corpus.coverage}")
     _print_shares("dataset", result.by_dataset)
     _print_shares("dimensions", result.by_dims)

@@ -8,7 +8,18 @@ from pathlib import Path
 from pytest_tsbad import corpus
 
 KIND_NAMES = (*corpus.KINDS, "csv")
-OWN_OPTIONS = ("label", "time", "ignore", "train", "missing")
+OWN_OPTIONS = (
+    "label",
+    "anomalous",
+    "events",
+    "time",
+    "dayfirst",
+    "by",
+    "ignore",
+    "keep",
+    "train",
+    "missing",
+)
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,14 +29,27 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_argument_group("your own data, as for csv_series").add_argument
     add("--label", help="the label column (default: label)")
+    add(
+        "--anomalous",
+        action="append",
+        metavar="VALUE",
+        help="a label that means anomalous; may be repeated",
+    )
+    add("--events", type=Path, metavar="PATH", help="a table of incidents, in place of labels")
     add("--time", action="append", help="a time column; may be repeated")
+    add("--dayfirst", action=argparse.BooleanOptionalAction, help="how to read 01/03/2026")
+    add("--by", action="append", help="the column that names each row's series; may be repeated")
     add("--ignore", action="append", help="a column to leave out; may be repeated")
-    add("--train", type=rows_or_fraction, help="the train split (default: 0.2)")
+    add("--keep", action="append", help="a column that is a feature for sure; may be repeated")
+    add("--train", type=_train, help="the train split: rows, a fraction or a time (default: 0.2)")
     add("--missing", choices=["drop", "fill"], help="what to do about empty cells")
 
 
-def rows_or_fraction(text: str) -> float:
-    return int(text) if text.isdigit() else float(text)
+def _train(text: str) -> float | str:
+    try:
+        return int(text) if text.isdigit() else float(text)
+    except ValueError:
+        return text
 
 
 def open_data(path: Path, args: argparse.Namespace) -> corpus.Corpus:

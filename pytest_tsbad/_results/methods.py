@@ -12,7 +12,7 @@ from pytest_tsbad._results.baseline import Setup
 from pytest_tsbad._results.model import Evaluation
 from pytest_tsbad._results.storage import load_results_or_baseline
 from pytest_tsbad.corpus._files import File, list_files
-from pytest_tsbad.corpus._official import dataset_in
+from pytest_tsbad.corpus._kinds import dataset_in
 from pytest_tsbad.metrics import LEADERBOARD as NINE
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import LEADERBOARD

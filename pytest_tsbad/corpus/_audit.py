@@ -15,18 +15,21 @@ import numpy as np
 from pytest_tsbad import metrics
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad._series import Series
-from pytest_tsbad.corpus._kinds import NAB, Kind
+from pytest_tsbad.corpus._kinds import NAB, dataset_in, number_in, official_files
 from pytest_tsbad.corpus._listing import Corpus
-from pytest_tsbad.corpus._official import dataset_in, number_in, official_files
 
 EASY_AUC_ROC = 0.99
 DENSE_VUS_PR = 0.5
+MIN_POSITIVES = 5  # as the `frozen` protocol has it
+GAP_STEPS = 3
 MAX_THREADS = 4  # each holds a series in memory
 
 UNREADABLE = "Files that cannot be read"
 MISSING = "Missing official files"
 TRAIN_ANOMALIES = "Anomalies inside the train split"
 NO_POSITIVES = "No positives after the train split"
+FEW_POSITIVES = f"Fewer than {MIN_POSITIVES} positives after it, too few to count in an aggregate"
+GAPS = "Gaps in time"
 DUPLICATES = "Duplicate series"
 CONSTANT = "Constant columns"
 WRONG_FIRST = "A wrong 1st_<N> in the name"
@@ -37,6 +40,8 @@ CHECKS = (
     MISSING,
     TRAIN_ANOMALIES,
     NO_POSITIVES,
+    FEW_POSITIVES,
+    GAPS,
     DUPLICATES,
     CONSTANT,
     WRONG_FIRST,
@@ -73,8 +78,8 @@ class _Facts:
     findings: dict[str, str]
 
 
-def audit(corpus: Corpus, kind: Kind | None = None) -> Audit:
-    """Read every series once. With `kind`, also compare the corpus with the official list."""
+def audit(corpus: Corpus) -> Audit:
+    """Read every series once, and compare a public corpus with its official list."""
     findings: dict[str, dict[str, str]] = {check: {} for check in CHECKS}
     datasets, dims, first_with = defaultdict(list), defaultdict(list), dict[bytes, str]()
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
@@ -88,10 +93,10 @@ def audit(corpus: Corpus, kind: Kind | None = None) -> Audit:
                 findings[check][series.name] = found
             if (original := first_with.setdefault(facts.digest, series.name)) != series.name:
                 findings[DUPLICATES][series.name] = f"the same values as {original}"
-    official = official_files(kind) if kind else {}
+    official = official_files(corpus.kind) if corpus.kind else {}
     present = {series.name for series in corpus.series}
     findings[MISSING] = {name: "" for name in official if name not in present}
-    official_datasets = Counter(() if kind == NAB else map(dataset_in, official))
+    official_datasets = Counter(() if corpus.kind == NAB else map(dataset_in, official))
     official_dims = Counter(file.dims for file in official.values())
     return Audit(_shares(datasets, official_datasets), _shares(dims, official_dims), findings)
 
@@ -117,19 +122,33 @@ def _inspect(listed: Series) -> _Facts | TsbadError:
     digest = hashlib.sha256(f"{rows} {dims}".encode())
     for column in series.values.T:
         digest.update((column + 0.0).data)  # a contiguous copy, in which -0.0 is 0.0
-    findings = dict([*_label_faults(series), *_constant_columns(series), *_too_easy(series)])
+    checks = _label_faults, _gaps, _constant_columns, _too_easy
+    findings = dict(found for check in checks for found in check(series))
     return _Facts(dims, rows, int(np.count_nonzero(series.labels)), digest.digest(), findings)
 
 
 def _label_faults(series: Series) -> Iterator[tuple[str, str]]:
     if early := np.count_nonzero(series.labels[: series.train_end]):
         yield TRAIN_ANOMALIES, f"{early:,} of {series.train_end:,} train rows"
-    if not series.test_labels.any():
-        yield NO_POSITIVES, f"none in {len(series.test_labels):,} test rows"
+    if (positives := np.count_nonzero(series.test_labels)) < MIN_POSITIVES:
+        found = f"{positives or 'none'} in {len(series.test_labels):,} test rows"
+        yield FEW_POSITIVES if positives else NO_POSITIVES, found
     named, first = number_in(series.name, "1st"), int(series.labels.argmax())
     if named not in (None, first):
         found = f"the first anomaly is at {first}" if series.labels[first] else "it has no anomaly"
         yield WRONG_FIRST, found
+
+
+def _gaps(series: Series) -> Iterator[tuple[str, str]]:
+    if series.times is None:
+        return
+    times = series.times.astype("datetime64[us]")  # which `item` gives as Python's own types
+    steps = np.diff(times)
+    usual = np.sort(steps)[len(steps) // 2]
+    if count := np.count_nonzero(steps > GAP_STEPS * usual):
+        after = f"{times[steps.argmax()].item()}{' UTC' * bool(series.timezone)}"
+        usually = f"{count:,} of over {GAP_STEPS} times the usual step of {usual.item()}"
+        yield GAPS, f"{usually}; the longest is {steps.max().item()}, after {after}"
 
 
 def _constant_columns(series: Series) -> Iterator[tuple[str, str]]:

@@ -1,13 +1,28 @@
-"""Which column is the label, which tell the time or count the rows, and which are features."""
+"""From a table to a series' data: which columns are label, time and features, and their checks."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
 
 from pytest_tsbad._errors import TsbadError
-from pytest_tsbad.corpus._files import File
-from pytest_tsbad.corpus._layout import MISSING, Layout, is_number, layout_by_header
+from pytest_tsbad._series import Data
+from pytest_tsbad.corpus._table import MISSING, TRUTH, Header, Table
+from pytest_tsbad.corpus._times import Incident, epoch_unit, find_clock, label_incidents, real_clock
+
+if TYPE_CHECKING:
+    from pytest_tsbad._series import Floats, Labels
+
+MAX_POSITIVES_DROPPED = 0.1
+MIN_COUNTER_ROWS = 20  # fewer may rise by chance
+MIN_COUNTER_STEPS = 5  # fewer are a switch's
+MIN_LABEL_OVERLAP = 0.9  # of the rows that either marks, for a flag to be a second label
 
 # pandas writes its index under no name, and reads that back as "Unnamed: 0".
 _CLOCK_NAME = re.compile(
@@ -17,51 +32,229 @@ _CLOCK_NAME = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class Roles:
+    """What is known of a table's columns before it is opened: see docs/own-data.md."""
+
+    label: str | None = "Label"  # None where incidents give the labels
+    anomalous: tuple[object, ...] = ()
+    time: tuple[str, ...] | None = None  # None when nobody has said
+    dayfirst: bool | None = None
+    by: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    has_options: bool = True  # False for a public corpus, whose messages cannot advise any
+
+    def others(self, header: Header) -> list[int]:
+        """The columns that no option takes out: features, and clocks that are yet to be found."""
+        label = () if self.label is None else (self.label,)
+        taken = {*map(header.only, (*label, *(self.time or ()), *self.by, *self.ignore))}
+        return [i for i in range(len(header.names)) if i not in taken]
+
+    def advice(self, text: str) -> str:
+        return text if self.has_options else "; remove it, or use csv_series"
+
+
 def named_like_clock(name: str) -> bool:
     return bool(_CLOCK_NAME.fullmatch(name))
 
 
-@dataclass(frozen=True)
-class Roles:
-    """What is known of a table's columns, by name, before it is opened."""
-
-    label: str = "Label"
-    time: tuple[str, ...] | None = None  # None when nobody has said
-    ignore: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Columns:
-    layout: Layout
-    label: int
-    times: list[int]  # left out for certain
-    features: list[int]  # numeric, so any of them may yet turn out to be a clock
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(self.layout.names[i] for i in self.features)
-
-
-def only_column(file: File, layout: Layout, name: str) -> int:
-    found = layout.find(name)
-    if len(found) != 1:
-        count = f"{len(found)} columns" if found else "no column"
-        raise TsbadError(
-            f"{file}: has {count} named {name!r}; row {layout.skip} holds {layout.listed()}"
-        )
-    return found[0]
-
-
-def find_columns(file: File, roles: Roles) -> Columns:
-    layout = layout_by_header(file, roles.label)
-    label_at = only_column(file, layout, roles.label)
-    times = [only_column(file, layout, name) for name in roles.time or ()]
-    ignored = [only_column(file, layout, name) for name in roles.ignore]
-    for i, (name, cell) in enumerate(zip(layout.names, layout.first, strict=False)):
-        is_text = not is_number(cell) and (cell.lower() not in MISSING or name == cell == "")
-        if is_text and named_like_clock(name) and i not in (label_at, *ignored):
-            times.append(i)
-    features = [i for i in range(len(layout.names)) if i not in (label_at, *times, *ignored)]
+def read_data(table: Table, roles: Roles, incidents: Sequence[Incident] = ()) -> Data:
+    """One series' checked data, which has no train split yet and may hold NaN."""
+    header, others = table.header, roles.others(table.header)
+    kept = [*map(header.only, roles.keep)]
+    kinds = [dtype.kind for dtype in table.frame.dtypes]
+    found = [i for i in others if i not in kept and (kinds[i] == "M" or _is_clock(table, i, roles))]
+    times = [*map(header.only, roles.time or ()), *found]
+    features = [i for i in others if i not in found]
     if not features:
-        raise TsbadError(f"{file}: has no column of values, only {layout.listed()}")
-    return Columns(layout, label_at, times, features)
+        raise TsbadError(f"{header.source}: has no column of values, only {header.listed()}")
+    clock = find_clock(table, times, roles.dayfirst)
+    advice = " (time= or ignore= leaves a column out; by= makes a series of each of its values)"
+    values = table.numbers(features, advice * roles.has_options)
+    if roles.label is not None:
+        labels = read_labels(table, header.only(roles.label), roles)
+    elif clock and clock.real:
+        labels = label_incidents(clock, incidents, header.source)
+    else:
+        if times:
+            real_clock(table, times[0], roles.dayfirst)  # to name the cell, if one is at fault
+        raise TsbadError(
+            f"{header.source}: events= needs each row's time; name its column in time="
+        )
+    names = tuple(header.names[i] for i in features)
+    for i in sorted({*_maybe_counters(values), *_maybe_labels(values, labels)}):
+        if features[i] not in kept and (fault := _giveaway(values, i, labels, roles)):
+            raise TsbadError(f"{header.source}: column {names[i]!r} {fault}")
+    return Data(names, values, labels, 0, clock and clock.times, clock and clock.timezone)
+
+
+# Labels
+
+
+def read_labels(table: Table, column: int, roles: Roles) -> Labels:
+    name, hint = table.header.names[column], "; a label is 0 (normal) or 1 (anomalous)"
+    hint += ", unless anomalous= lists the values that mean anomalous" * roles.has_options
+    if not roles.anomalous:
+        cells = table.numbers([column], hint)[:, 0]
+        if (bad := (cells != 0) & (cells != 1)).any():
+            cell = cells[bad.argmax()]
+            found = "is empty or NaN" if np.isnan(cell) else f"holds {cell:g}"
+            raise table.fault(int(bad.argmax()), f"column {name!r} {found}{hint}")
+        return cells.astype(np.int8)
+    which, cells = pd.factorize(table.frame[column], use_na_sentinel=False)
+    words, wanted = [*map(_word, cells)], [*map(_word, roles.anomalous)]
+    if (empty := np.isin(words, ["", "nan"]) | pd.isna(cells)).any():
+        raise table.fault(int(empty[which].argmax()), f"column {name!r} is empty or NaN")
+    anomalous = np.isin(words, wanted)
+    # A healthy series has none of them either, so only a near miss is taken for a mistake.
+    for word in wanted if len(words) > 1 and not anomalous.any() else ():
+        if near := get_close_matches(word, words, cutoff=0.8):
+            row = int((which == words.index(near[0])).argmax())
+            raise table.bad_cell(
+                row, column, f"but anomalous= has {roles.anomalous}; is it misspelt?"
+            )
+    return anomalous[which].astype(np.int8)
+
+
+def _word(value: object) -> str:
+    """One spelling for 1, 1.0 and True; and for `Attack` and `A ttack`, which SWaT both has."""
+    word = "".join(str(value).split()).casefold()
+    return "1" * (word == "true") or "0" * (word == "false") or re.sub(r"(?<=\d)[.,]0+$", "", word)
+
+
+# Columns that would give the answer away
+
+
+def _is_clock(table: Table, column: int, roles: Roles) -> bool:
+    """Whether it is named like a clock, and holds text or runs like one. Doubt is an error."""
+    name = table.header.names[column]
+    if not named_like_clock(name):
+        return False
+    cells = table.frame[column]
+    if cells.dtype.kind not in "fiub":
+        first = str(cells.iloc[0]).lower()
+        if not re.fullmatch(r"[-+]?[\d,]*\.?\d+", first) and first not in (*MISSING, *TRUTH):
+            return True
+    if not name and cells.isna().all():
+        return True
+    if roles.time == ():
+        return False
+    if _is_steady(np.diff(table.numbers([column])[:, 0])):
+        return True
+    if roles.time is None:
+        raise TsbadError(
+            f"{table.header.source}: column {name!r} is named like a time or an index, but does "
+            "not run in order" + roles.advice("; name it in time=, ignore= or keep=")
+        )
+    return False
+
+
+def _is_steady(steps: Floats) -> np.bool_:
+    """For each column, whether nearly all of its moves go one way."""
+    rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
+    steady: np.bool_ = np.minimum(rises, falls) * 10 < np.maximum(rises, falls)
+    return steady
+
+
+def _maybe_counters(values: Floats) -> list[int]:
+    """From a sample of the rows, so that ordinary columns cost nothing."""
+    if len(values) < MIN_COUNTER_ROWS:
+        return []
+    spread, first = np.diff(values[:: len(values) // 200 + 1], axis=0), np.diff(values[:5], axis=0)
+    even = (first[0] != 0) & (np.abs(first - first[0]) <= np.abs(first[0]) / 100).all(axis=0)
+    sparse = np.isnan(spread).mean(axis=0) > 0.5
+    return np.flatnonzero(_is_steady(spread) | even | sparse).tolist()
+
+
+def _maybe_labels(values: Floats, labels: Labels) -> list[int]:
+    """The columns that have one value in nearly all of a sample of the normal rows."""
+    if values.shape[1] == 1 or not labels.any() or labels.all():
+        return []
+    normal = np.flatnonzero(labels == 0)
+    sample = values[normal[:: len(normal) // 200 + 1]]
+    changes = (sample[1:] != sample[:-1]) & ~np.isnan(sample[1:])
+    return np.flatnonzero(changes.sum(axis=0) <= len(sample) / 5).tolist()
+
+
+def _giveaway(values: Floats, index: int, labels: Labels, roles: Roles) -> str | None:
+    """Why a detector could score well on this column without finding anything, if it could."""
+    known = ~np.isnan(values[:, index])
+    column = values[known, index]
+    if len(column) >= MIN_COUNTER_ROWS and _is_counter(column, told=roles.time is not None):
+        how = "only ever rises" if column[-1] >= column[0] else "only ever falls"
+        what = "looks like epoch timestamps" if epoch_unit(column) else f"{how}, as a counter does"
+        return what + roles.advice(
+            "; name it in time= or ignore=, as a detector would score how late a row is. "
+            "If it is a measurement, name it in keep="
+        )
+    if values.shape[1] > 1 and _is_label(column, labels[known] == 1):
+        return "gives the label away" + roles.advice(
+            "; name it in ignore=. If it is a measurement, name it in keep="
+        )
+    return None
+
+
+def _is_counter(column: Floats, told: bool) -> bool:
+    steps = np.diff(column)
+    if not _is_steady(steps):
+        return False
+    if np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):
+        column, steps = -column, -steps
+    if np.count_nonzero(steps > 0) < MIN_COUNTER_STEPS:
+        return False
+    never_back = np.mean(column == np.maximum.accumulate(column)) >= 0.99
+    usual = np.median(steps)
+    restarts = usual > 0 and np.mean(np.abs(steps - usual) <= usual / 100) >= 0.99
+    return bool(never_back or restarts or (not told and epoch_unit(np.abs(column))))
+
+
+def _is_label(column: Floats, anomalous: np.ndarray[tuple[int], np.dtype[np.bool_]]) -> bool:
+    """A real switch also moves in normal rows, or moves within an event and not at its ends."""
+    if anomalous.all() or not anomalous.any():
+        return False
+    on = column != np.median(column[~anomalous])
+    moves, edges = column[1:] != column[:-1], anomalous[1:] != anomalous[:-1]
+    overlap = np.count_nonzero(on & anomalous) / np.count_nonzero(on | anomalous)
+    is_flag = on.any() and np.ptp(column[on]) == 0
+    marks_events = on.any() and not (on & ~anomalous).any() and not (moves & ~edges).any()
+    starts = np.flatnonzero(edges & anomalous[1:]) + 1
+    marks_starts = (
+        len(starts) and on[starts].all() and on.mean() < 0.02 and not on[1:][~moves].any()
+    )
+    return bool(marks_events or (is_flag and (overlap >= MIN_LABEL_OVERLAP or marks_starts)))
+
+
+# Empty cells
+
+
+def without_gaps(table: Table, data: Data, missing: str | None = None, advice: str = "") -> Data:
+    """Do what `missing=` says. The train split stays at the same place in the table."""
+    gaps = np.isnan(data.values)
+    if not gaps.any():
+        return data
+    source, train = table.header.source, slice(data.train_end)
+    if missing is None:
+        row, column = divmod(int(gaps.argmax()), gaps.shape[1])
+        raise table.fault(row, f"column {data.columns[column]!r} is empty or NaN{advice}")
+    if missing == "fill":
+        if (empty := gaps[train].all(axis=0)).any():
+            name = data.columns[empty.argmax()]
+            raise TsbadError(f"{source}: column {name!r} is empty throughout the train split")
+        return replace(data, values=pd.DataFrame(data.values).ffill().bfill().to_numpy())
+    keep = np.asarray(~gaps.any(axis=1))
+    for side, rows in ("train", keep[train]), ("test", keep[data.train_end :]):
+        if not rows.any():
+            raise TsbadError(f"{source}: missing='drop' would leave no {side} rows")
+    positive = data.labels == 1
+    positive[train] = False  # only the test rows are scored
+    if (lost := positive & ~keep).sum() > MAX_POSITIVES_DROPPED * positive.sum():
+        raise table.fault(
+            int(lost.argmax()),
+            f"missing='drop' would remove this and in all {lost.sum()} of the {positive.sum()} "
+            f"anomalous test rows, over the limit of {MAX_POSITIVES_DROPPED:.0%}; "
+            "use missing='fill'",
+        )
+    times = None if data.times is None else data.times[keep]
+    values, labels, train_end = data.values[keep], data.labels[keep], int(keep[train].sum())
+    return replace(data, values=values, labels=labels, train_end=train_end, times=times)

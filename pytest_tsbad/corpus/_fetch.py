@@ -13,8 +13,7 @@ import pooch
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.corpus._files import ZIP_FAULTS, member_parts
 from pytest_tsbad.corpus._kinds import Kind, kind_named
-from pytest_tsbad.corpus._listing import open_corpus
-from pytest_tsbad.corpus._locate import locate
+from pytest_tsbad.corpus._listing import locate, open_corpus
 
 MAX_DOWNLOAD_BYTES = 10 * 10**9
 SPARE_DISK_BYTES = 200 * 10**6

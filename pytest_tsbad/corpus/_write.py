@@ -10,54 +10,48 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from pytest_tsbad._errors import TsbadError
-from pytest_tsbad.corpus._official import dataset_in, number_in
+from pytest_tsbad.corpus._kinds import dataset_in, number_in
+from rcf_core.atomic import replacing
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Data, Floats, Labels, Series
+    from pytest_tsbad._series import Floats, Labels, Series
 
 _CELLS_PER_PIECE = 100_000
 
 
 def write_corpus(series: Iterable[Series], folder: str | os.PathLike[str]) -> list[Path]:
     """Write each series as a file that `open_corpus` reads back, and return their paths."""
-    from rcf_core.atomic import replacing  # rcf_core imports NumPy
-
     Path(folder).mkdir(parents=True, exist_ok=True)
     paths: dict[Path, None] = {}
     for number, one in enumerate(series, 1):
         path = Path(folder, f"{_name(number, one)}.csv")
         if path in paths:
             raise TsbadError(f"two series would be written to {path}")
+        header = io.StringIO()
+        csv.writer(header, lineterminator="\n").writerow([*one.columns, "Label"])
         with replacing(path) as file:
-            file.writelines(csv_pieces(one.data))
+            file.write(header.getvalue().encode())
+            file.writelines(csv_rows(one.values, one.labels))
         paths[path] = None
     return list(paths)
 
 
-def csv_pieces(data: Data) -> Iterator[bytes]:
-    """The text of a TSB-AD file, with each number in the fewest digits that identify it."""
-    header = io.StringIO()
-    csv.writer(header, lineterminator="\n").writerow([*data.columns, "Label"])
-    yield header.getvalue().encode()
-    yield from csv_rows(data.values, data.labels)
-
-
 def csv_rows(values: Floats, labels: Labels | None = None) -> Iterator[bytes]:
-    """Rows of numbers as CSV text, piece by piece, for `write_corpus` and a `command` detector."""
-    import numpy as np
-
+    """Rows as CSV text with every digit, in pieces, for `write_corpus` and `command` detectors."""
     ends = np.array([",0\n", ",1\n"], dtype=object)
     step = _CELLS_PER_PIECE // values.shape[1] + 1
     for start in range(0, len(values), step):
-        block = values[start : start + step]
+        block = np.asarray(values[start : start + step], np.float64)
         # Formatting is the cost, and sensors repeat their values: format each one once.
         # Compared as bits, so that -0.0 stays.
         bits, which = np.unique(block.ravel().view(np.int64), return_inverse=True)
         texts = np.array([*map(repr, bits.view(np.float64).tolist())], dtype=object)
         cells = np.full((len(block), 2 * block.shape[1]), np.array(",", dtype=object))
         cells[:, ::2] = texts[which].reshape(block.shape)
-        cells[:, -1] = "\n" if labels is None else ends[labels[start : start + step]]
+        cells[:, -1] = "\n" if labels is None else ends[labels[start : start + step].astype(int)]
         yield "".join(cells.ravel().tolist()).encode()
 
 

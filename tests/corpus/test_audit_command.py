@@ -24,7 +24,9 @@ def write(folder, number, *, anomalies=slice(600, 620), first=600, seed=None, ch
 def test_each_check_finds_its_own_file_and_no_other(tmp_path):
     sound = write(tmp_path, 901)
     expected = {
-        audit.TRAIN_ANOMALIES: [write(tmp_path, 902, anomalies=[199, 600], first=199)],
+        audit.TRAIN_ANOMALIES: [write(tmp_path, 902, anomalies=np.r_[199, 600:620], first=199)],
+        audit.FEW_POSITIVES: [write(tmp_path, 910, anomalies=slice(600, 604))],
+        audit.GAPS: [],
         audit.DUPLICATES: [write(tmp_path, 903, seed=901)],
         audit.CONSTANT: [
             write(tmp_path, 904, change=lambda f, y: f.assign(c=0.1, d=f.index > 300))
@@ -37,7 +39,7 @@ def test_each_check_finds_its_own_file_and_no_other(tmp_path):
     }
     expected[audit.TRAIN_ANOMALIES].append(early)
     corpus = open_corpus(KINDS["tsb-ad-m"], tmp_path)
-    result = audit.audit(corpus, KINDS["tsb-ad-m"])
+    result = audit.audit(corpus)
     assert len(result.findings.pop(audit.MISSING)) == 200
     assert {check: list(found) for check, found in result.findings.items()} == expected
     assert [*result.findings[audit.DUPLICATES].values()] == [f"the same values as {sound}"]

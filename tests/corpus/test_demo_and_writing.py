@@ -9,7 +9,7 @@ import pytest
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad._series import Data, Series
 from pytest_tsbad.corpus import KINDS, demo_corpus, open_corpus, write_corpus
-from pytest_tsbad.corpus._official import number_in
+from pytest_tsbad.corpus._kinds import number_in
 from pytest_tsbad.metrics import auc_roc
 from rcf_core import RandomCutForest
 

@@ -14,7 +14,7 @@ from pytest_tsbad.corpus._table import read_numbers
 
 ROWS = 60
 NAME = "001_Plant_id_1_Sensor_tr_12_1st_30"
-A = [round(1.25 * i - 20.5, 2) for i in range(ROWS)]
+A = [round(1.25 * (i * 37 % ROWS) - 20.5, 2) for i in range(ROWS)]
 B = [round(1000.5 + (i * 7919) % 613, 1) for i in range(ROWS)]
 LABELS = [int(30 <= i < 35) for i in range(ROWS)]
 FRAME = pd.DataFrame({"a": A, "b": B, "Label": LABELS})

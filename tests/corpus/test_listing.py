@@ -54,13 +54,12 @@ def test_official_lists():
     assert counts == [(200, 180), (870, 350), (58, 0)]
 
 
-def test_listing_imports_neither_numpy_nor_pandas(tmp_path):
+def test_listing_a_public_corpus_imports_neither_numpy_nor_pandas(tmp_path):
     code = f"""if True:
         import sys
-        from pytest_tsbad.corpus import *
-        path = {str(folder_of(tmp_path, OWN + ".csv"))!r}
-        for corpus in open_corpus(guess_kind(path), path), csv_corpus(path), demo_corpus():
-            assert corpus.series[0].dims == 2
+        from pytest_tsbad.corpus import guess_kind, open_corpus
+        path = {str(folder_of(tmp_path, M_NAME + ".csv"))!r}
+        assert open_corpus(guess_kind(path), path).series[0].dims == 55
         assert not {{"numpy", "pandas"}} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", code], check=True)
@@ -152,7 +151,7 @@ def test_an_official_file_has_its_official_columns(tmp_path):
 
 
 def test_what_cannot_be_read_is_still_listed(tmp_path):
-    pd.DataFrame({"a": [1, 2], "Label": 0}).to_csv(tmp_path / "packed_tr_1.csv.gz")
+    (tmp_path / "packed_tr_1.csv.zst").write_bytes(b"(\xb5/\xfd\0\0")
     (tmp_path / "gone_tr_1.csv").symlink_to("nowhere")
     (tmp_path / "loop").symlink_to(tmp_path)
     gone, packed = open_corpus(M, tmp_path).series

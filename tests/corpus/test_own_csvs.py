@@ -72,8 +72,10 @@ def test_time_is_never_a_feature(read, columns, options):
 
 def test_a_column_that_only_looks_like_time_can_be_kept(read):
     counter = 1e9 + np.cumsum(CPU + 1) ** 2
-    assert read({"time": CPU, "sent": counter}, time=[]).columns == ("cpu", "time", "sent")
-    assert read({"at": DATES, "time": CPU, "sent": counter}, time="at").dims == 3
+    columns = {"time": CPU, "sent": counter}
+    assert read(columns, time=[], keep="sent").columns == ("cpu", "time", "sent")
+    assert read(columns, keep=["time", "sent"]).columns == ("cpu", "time", "sent")
+    assert read({"at": DATES, **columns}, time="at", keep="sent").dims == 3
 
 
 @pytest.mark.parametrize(
