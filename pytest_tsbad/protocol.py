@@ -162,8 +162,10 @@ class FileResult:
     fingerprint: str
     metrics: dict[str, float]  # empty if the scored rows are of one class
     chance: dict[str, float]  # the same for random scores
-    left_out: str | None = None  # why it counts in no aggregate
+    left_out: str | None = None  # why it counts in no aggregate, but those that `weights` names
     seconds: float | None = None  # in the detector
+    # For the metrics that are pooled by something else than positives: see `Metric.pooled_by`.
+    weights: dict[str, float] = field(default_factory=dict)
     # The mean and standard deviation of several draws of random scores, for the gated metrics.
     chance_spread: dict[str, tuple[float, float]] = field(default_factory=dict)
     reruns: tuple[dict[str, float], ...] = ()  # the metrics under a baseline's further seeds

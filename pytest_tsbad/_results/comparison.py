@@ -10,7 +10,7 @@ import numpy as np
 from scipy import stats
 
 from pytest_tsbad._errors import TsbadError, some
-from pytest_tsbad._results.average import average, weight
+from pytest_tsbad._results.average import average
 from pytest_tsbad._results.baseline import Setup
 from pytest_tsbad._results.methods import Entry, Method
 from pytest_tsbad.corpus import KINDS, official_files
@@ -83,7 +83,7 @@ class Comparison:
         how, values, weights = how or self.setup.protocol.average, [], []
         for file in files or self.files:
             value = entries[file].metrics.get(metric or self.metric)
-            weights.append(weight(self.files[file].positives or 0, how))
+            weights.append(self.files[file].positives or 0 if how == "weighted" else 1)
             if value is None or not weights[-1]:
                 return None
             values.append(value)

@@ -78,7 +78,7 @@ def _chance_note(floor: Floor, files: Collection[FileResult]) -> list[str]:
     metric, lower_is_better = floor.metric, METRICS[floor.metric].lower_is_better
     # Format 1 has one draw, and no spread.
     spreads = [f.chance_spread.get(metric) or (f.chance.get(metric, math.nan), 0) for f in files]
-    weights = [weight(file.positives, floor.average) for file in files]
+    weights = [weight(file, floor.metric, floor.average) for file in files]
     mean = average([mean for mean, _ in spreads], weights)
     sd = math.hypot(*(w * sd for w, (_, sd) in zip(weights, spreads, strict=True))) / sum(weights)
     margin = shortfall(metric, mean, floor.value)
@@ -97,7 +97,7 @@ def _chance_note(floor: Floor, files: Collection[FileResult]) -> list[str]:
 def _culprits(floor: Floor, parts: Mapping[str, Sequence[FileResult]]) -> str:
     """The parts that miss the floor, those that cost the aggregate most first."""
     weights = {
-        name: sum(weight(file.positives, floor.average) for file in files)
+        name: sum(weight(file, floor.metric, floor.average) for file in files)
         for name, files in parts.items()
     }
     values = {name: averages(files, floor.average)[floor.metric] for name, files in parts.items()}

@@ -119,7 +119,7 @@ class Limits:
         self, level: Level, name: str, metric: str, results: Mapping[str, FileResult], least: float
     ) -> Change:
         how = self.baseline.setup.protocol.average
-        weights = [max(1, weight(result.positives, how)) for result in results.values()]
+        weights = [weight(result, metric, how) or 1 for result in results.values()]
         befores, afters, variances = [], [], []
         for member, result in results.items():
             stored = self.baseline.files[member]

@@ -51,6 +51,10 @@ class Metric:
     needs_window: bool = False
     bounded: bool = True  # lies in 0..1
 
+    def show(self, value: float, digits: int = 3) -> str:
+        """The value as tables and messages print it."""
+        return f"{value:.{digits}f}"
+
 
 def _at_threshold(title: str, measure: Callable[[Scored, float], float], **traits: bool) -> Metric:
     return Metric(
