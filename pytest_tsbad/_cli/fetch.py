@@ -1,4 +1,4 @@
-"""Download a public corpus."""
+"""Download a public corpus, or the tables of TSB-AD's leaderboard."""
 
 import argparse
 import re
@@ -10,14 +10,14 @@ from pytest_tsbad.corpus import KINDS, open_corpus
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("corpus", type=str.lower, choices=KINDS)
+    parser.add_argument("corpus", type=str.lower, choices=[*KINDS, "leaderboard"])
     parser.add_argument(
         "folder",
         nargs="?",
         type=user_path,
         default="data",
         metavar="DIR",
-        help="where to put the corpus's folder (default: data)",
+        help="where to put the new folder (default: data)",
     )
     parser.add_argument("--url", help="a mirror of the zip, in place of the official address")
     parser.add_argument(
@@ -32,16 +32,23 @@ def _checksum(text: str) -> str:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pytest_tsbad.corpus._fetch import fetch_corpus
+    from pytest_tsbad.corpus._fetch import fetch_corpus, fetch_leaderboard
 
-    kind, folder = KINDS[args.corpus], args.folder
-    target = folder if folder.name.lower() == kind.key else folder / kind.title
+    kind, folder = KINDS.get(args.corpus), args.folder
+    title = kind.title if kind else args.corpus
+    target = folder if folder.name.lower() == args.corpus else folder / title
     if target.exists() and any(target.iterdir()):
         print(f"{target} is already there and was left as it is; remove it to download again.")
+    elif kind:
+        fetch_corpus(kind, target, args.url, args.sha256)
     else:
-        fetch_corpus(kind, target, url=args.url, sha256=args.sha256)
+        fetch_leaderboard(target, args.url, args.sha256)
+    if not kind:
+        print(f"The leaderboard's tables in {target}: {len([*target.glob('*.csv')])}. Run:")
+        print(f"tsbad compare results.json {shlex.quote(f'--published={target}')}")
+        return 0
     try:
-        print(f"{kind.title} in {target}: {open_corpus(kind, target).coverage}. Run:")
+        print(f"{title} in {target}: {open_corpus(kind, target).coverage}. Run:")
     except TsbadError as error:
         raise TsbadError(f"{error}; remove that folder, or fetch into another") from error
     print(f"pytest {shlex.quote(f'{kind.option}={target}')} -m slow -n auto")

@@ -201,7 +201,11 @@ def header_naming(file: File, column: str | None) -> Header:
     for separator in (separator for separator in SEPARATORS if separator in head):
         for header, below in pairwise(chain(_head_rows(file, head, separator), [Header("", ())])):
             fits = header.find(column) if column else len(header.names) >= len(below.names) > 0
-            if fits and len(header.names) > 1:
+            if fits and (width := len(header.names)) > 1:
+                if width > MAX_COLUMNS:
+                    raise TsbadError(
+                        f"{file}: {width:,} columns is over the limit of {MAX_COLUMNS:,}"
+                    )
                 # A title, or a column's name, may hold the word too: a header has numbers below it.
                 if len(below.names) > 1 and any(map(_is_number, below.names)):
                     return header
@@ -266,8 +270,6 @@ def read_table(
     `exact` is for numbers whose last bit matters, as it does where scores tie.
     """
     width = len(header.names)
-    if width > MAX_COLUMNS:
-        raise TsbadError(f"{file}: {width:,} columns is over the limit of {MAX_COLUMNS:,}")
     decimal = _decimal_mark(file, header, numeric)
     parse = partial(
         pd.read_csv,

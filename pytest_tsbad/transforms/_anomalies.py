@@ -1,8 +1,9 @@
 """Transforms that inject labelled anomalies into the test split.
 
 Each alters all columns of some normal stretches, up to `share` of the test rows. A stretch is one
-`period` long, by default `metrics.find_window`. One that comes out as it went in, such as a
-constant stretch reversed, is not labelled: no detector could find it.
+`period` long; without `period=`, it is as much of the series' own period as there is room for.
+One that comes out as it went in, such as a constant stretch reversed, is not labelled: no detector
+could find it.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ from pytest_tsbad.transforms._common import (
     generator,
     period_of,
 )
-from pytest_tsbad.transforms._placement import count_anomalies, place
+from pytest_tsbad.transforms._placement import choose_stretches, varying
 
 if TYPE_CHECKING:
     from pytest_tsbad._series import Floats
@@ -39,21 +40,23 @@ def point_outliers(
     """Move single rows `strength` standard deviations further from each column's mean."""
     require_number("strength", strength, 0)
     jump, mean = strength * column_std(series), series.values.mean(axis=0)
-    return _inject(series, share, 1, seed, lambda x, _: x + np.copysign(jump, x - mean))
+    rng = generator(seed, series.name)
+    rows = choose_stretches(series, share, 1, rng, may_shorten=False)
+    return _replaced(series, rows, (x := series.values[rows]) + np.copysign(jump, x - mean))
 
 
 def flatten(
     series: Series, *, share: float = SHARE, period: int | None = None, seed: int = 0
 ) -> Series:
     """Hold a stretch at its first value, like a stuck sensor."""
-    return _inject(series, share, period_of(series, period), seed, _hold)
+    return _inject(series, share, period, seed, _hold)
 
 
 def reverse(
     series: Series, *, share: float = SHARE, period: int | None = None, seed: int = 0
 ) -> Series:
     """Play a stretch backwards."""
-    return _inject(series, share, period_of(series, period), seed, lambda x, _: x[:, ::-1])
+    return _inject(series, share, period, seed, lambda x, _: x[:, ::-1])
 
 
 def scale(
@@ -66,7 +69,7 @@ def scale(
 ) -> Series:
     """Multiply a stretch by `factor`."""
     require_number("factor", factor)
-    return _inject(series, share, period_of(series, period), seed, lambda x, _: x * factor)
+    return _inject(series, share, period, seed, lambda x, _: x * factor)
 
 
 def shift(
@@ -80,7 +83,7 @@ def shift(
     """Raise a stretch by `strength` standard deviations; a negative strength lowers it."""
     require_number("strength", strength)
     jump = strength * column_std(series)
-    return _inject(series, share, period_of(series, period), seed, lambda x, _: x + jump)
+    return _inject(series, share, period, seed, lambda x, _: x + jump)
 
 
 def renormalise(
@@ -94,7 +97,7 @@ def renormalise(
     """Normalise each column of a stretch by itself, with one of `NORMALISATIONS`."""
     require_choice("method", method, tuple(NORMALISATIONS))
     normalise = NORMALISATIONS[method]
-    return _inject(series, share, period_of(series, period), seed, lambda x, _: normalise(x))
+    return _inject(series, share, period, seed, lambda x, _: normalise(x))
 
 
 def partly_flat(
@@ -106,7 +109,8 @@ def partly_flat(
     seed: int = 0,
 ) -> Series:
     """Hold just `part` of a period, at least two rows, at its first value."""
-    return _inject(series, share, _part_of(series, period, part), seed, _hold)
+    check_fraction("part", part)
+    return _inject(series, share, period, seed, _hold, part)
 
 
 def partly_noisy(
@@ -120,9 +124,11 @@ def partly_noisy(
 ) -> Series:
     """Add noise of `strength` standard deviations to `part` of a period, at least two rows."""
     require_number("strength", strength, 0)
+    check_fraction("part", part)
     std = strength * column_std(series)
-    length = _part_of(series, period, part)
-    return _inject(series, share, length, seed, lambda x, rng: x + rng.normal(size=x.shape) * std)
+    return _inject(
+        series, share, period, seed, lambda x, rng: x + rng.normal(size=x.shape) * std, part
+    )
 
 
 def resample(
@@ -135,16 +141,16 @@ def resample(
 ) -> Series:
     """Squeeze or stretch a period to `factor` times its rows. Later rows and labels move along."""
     require_number("factor", factor, 0)
-    old = period_of(series, period)
+    rng, length = generator(seed, series.name), period_of(series, period)
+    rows = choose_stretches(series, share, length, rng, period is None, factor)
+    old = rows.shape[1]
     new = round(old * factor)
     if new < 2 or new == old:
         raise TsbadError(
             f"{series.name}: factor={factor} turns a period of {old} rows into {new}; "
             "it must give another length, of at least 2"
         )
-    count = count_anomalies(series, share, max(old, new))
-    rows = place(series, count, old, generator(seed, series.name))
-    rows = rows[_varying(series.values[rows])]
+    rows = rows[varying(series.values[rows])]
 
     # Linear interpolation keeps both ends in place, where Fourier resampling would ring.
     position = np.linspace(0, old - 1, new)
@@ -161,28 +167,29 @@ def resample(
     return changed(series, values, labels=labels, times=None, timezone=None)
 
 
-def _inject(series: Series, share: float, length: int, seed: int, alter: Alteration) -> Series:
-    rng = generator(seed, series.name)
-    rows = place(series, count_anomalies(series, share, length), length, rng)
+def _inject(
+    series: Series,
+    share: float,
+    period: int | None,
+    seed: int,
+    alter: Alteration,
+    part: float = 1,
+) -> Series:
+    rng, length = generator(seed, series.name), max(2, round(period_of(series, period) * part))
+    rows = choose_stretches(series, share, length, rng, may_shorten=period is None)
+    return _replaced(series, rows, alter(series.values[rows], rng))
+
+
+def _replaced(series: Series, rows: NDArray[np.intp], altered: Floats) -> Series:
     stretches = series.values[rows]
-    altered = alter(stretches, rng)
     differing = (stretches != altered).any(axis=(1, 2))
     # Some real series are constant wherever they are normal. That is no fault of the caller's.
-    if not differing.any() and (length == 1 or len(_varying(stretches))):
+    if not differing.any() and (rows.shape[1] == 1 or len(varying(stretches))):
         raise TsbadError(f"{series.name}: these settings change nothing, so they add no anomaly")
     values, labels = series.values.copy(order="K"), series.labels.copy()
     values[rows] = altered
     labels[rows[differing]] = 1
     return changed(series, values, labels=labels)
-
-
-def _varying(stretches: Floats) -> NDArray[np.intp]:
-    return np.flatnonzero((stretches != stretches[:, :1]).any(axis=(1, 2)))
-
-
-def _part_of(series: Series, period: int | None, part: float) -> int:
-    check_fraction("part", part)
-    return max(2, round(period_of(series, period) * part))
 
 
 def _hold(x: Floats, _: np.random.Generator) -> Floats:

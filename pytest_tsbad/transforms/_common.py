@@ -30,9 +30,9 @@ def generator(seed: int, name: str) -> np.random.Generator:
 
 
 def period_of(series: Series, period: int | None) -> int:
-    """The period given, or else the leaderboard's window."""
+    """The period given, or else the window of TSB-AD 1.5."""
     if period is None:
-        return find_window(series.values)
+        return find_window(series.values, rule="1.5")  # another rule would change baselines' data
     require_count("period", period, 2)
     return int(period)
 

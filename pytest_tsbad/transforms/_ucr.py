@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pytest_tsbad._errors import TsbadError
+from pytest_tsbad.corpus._files import File
 from pytest_tsbad.transforms._common import scipy
 from pytest_tsbad.transforms._shapes import distances
 
@@ -62,21 +62,19 @@ def read_ucr(path: str | os.PathLike[str]) -> ClassificationSet:
     """Read one file, or a folder's `*_TRAIN` and `*_TEST`: a class, then values, on each line."""
     path = Path(path).expanduser()
     files = _parts(path) if path.is_dir() else [path]
-    rows: list[Floats] = []
-    for file in files:
-        for where, row in _rows(file):
-            if rows and len(row) != len(rows[0]):
-                raise TsbadError(
-                    f"{where} has {len(row) - 1} values, but the first has {len(rows[0]) - 1}"
-                )
-            rows.append(row)
-    found = len({row[0] for row in rows})
-    if not 2 <= found <= MAX_CLASSES:
+    parts = [*map(_read_part, files)]
+    for file, part in zip(files, parts, strict=True):
+        if part.shape[1] != parts[0].shape[1]:
+            raise TsbadError(
+                f"{file} has {part.shape[1] - 1} values a line, "
+                f"but {files[0].name} has {parts[0].shape[1] - 1}"
+            )
+    table = np.ascontiguousarray(np.concatenate(parts))
+    if not 2 <= (found := len(np.unique(table[:, 0]))) <= MAX_CLASSES:
         raise TsbadError(
             f"{path} has {found} different classes in its first column; "
             f"it needs from 2 to {MAX_CLASSES}"
         )
-    table = np.stack(rows)
     return ClassificationSet(_PART.sub("", files[0].stem), table[:, 0], table[:, 1:])
 
 
@@ -89,27 +87,18 @@ def _parts(folder: Path) -> list[Path]:
     return files
 
 
-def _rows(file: Path) -> Iterator[tuple[str, Floats]]:
-    """Each line's place and numbers. The archive's editions use commas, tabs or spaces."""
-    if not file.is_file():
-        raise TsbadError(f"{file} is not a file or folder")
-    if file.stat().st_size > MAX_BYTES:
+def _read_part(path: Path) -> Floats:
+    from pytest_tsbad.corpus._table import header_by_position, read_table  # which imports pandas
+
+    if not path.is_file():
+        raise TsbadError(f"{path} is not a file or folder")
+    if (file := File.at(path)).size > MAX_BYTES:
         raise TsbadError(f"{file} is over the limit of {MAX_BYTES // 2**20} MiB")
-    with file.open(encoding="utf-8-sig", errors="replace") as lines:
-        for number, raw in enumerate(lines, 1):
-            line, where = raw.replace('"', "").rstrip(",; \t\n"), f"{file}, line {number}"
-            if not line:
-                continue
-            separator = next((mark for mark in "\t;," if mark in line), None)
-            try:
-                row = np.array(line.split(separator), dtype=float)
-            except ValueError as error:
-                raise TsbadError(
-                    f"{where}: {str(error)[:80]}. The format is UTF-8 text with no header: "
-                    "on each line a class number, then values with decimal points"
-                ) from None
-            if len(row) < 3:
-                raise TsbadError(f"{where} needs a class and at least two values")
-            if not np.isfinite(row).all():
-                raise TsbadError(f"{where} has missing values; instances must be whole and as long")
-            yield where, row
+    header = header_by_position(file)
+    if len(columns := range(len(header.names))) < 3:
+        raise TsbadError(f"{file}: each line needs a class and at least two values")
+    table = read_table(file, header, columns, exact=True)
+    numbers = table.numbers(columns)
+    if (gaps := np.isnan(numbers).any(axis=1)).any():
+        raise table.fault(int(gaps.argmax()), "has missing values; instances must be equally long")
+    return numbers

@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from pytest_tsbad._cli import main
+from pytest_tsbad._results.methods import published_methods
 from pytest_tsbad.corpus import _fetch as fetch
 
 NAME = "900_Plant_id_1_Sensor_tr_2_1st_3.csv"
@@ -65,13 +66,13 @@ def run(server, folder, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
 
-    def run(*answers, corpus="tsb-ad-u", options=()):
+    def run(*answers, corpus="tsb-ad-u", options=None):
         server.answers, server.asked = answers, 0
-        if corpus == "tsb-ad-u" and not options:  # vouch for the last answer, however bad it is
+        if corpus == "tsb-ad-u" and options is None:  # vouch for the last answer, however bad it is
             body = answers[-1] if isinstance(answers[-1], bytes) else GOOD
             options = ["--sha256", hashlib.sha256(body).hexdigest()]
         url = f"http://127.0.0.1:{server.server_port}/corpus.zip"
-        return main(["fetch", corpus, str(folder), "--url", url, *options])
+        return main(["fetch", corpus, str(folder), "--url", url, *(options or ())])
 
     return run
 
@@ -102,13 +103,50 @@ def test_404_says_what_to_do(run, server, capsys):
     assert all(part in err for part in ("answered 404", "--url", "--tsb-ad-u-path=ZIP"))
 
 
-def test_published_checksum_holds_for_a_mirror(run, folder, capsys):
-    body = zipped(f"TSB-AD-M/{NAME}")
+@pytest.mark.parametrize(
+    ("corpus", "member", "published"),
+    [
+        ("tsb-ad-m", NAME, "7de86ac27f30"),
+        ("tsb-ad-u", NAME, "0c47020d3423"),
+        ("tsb-uad", "ECG/1.out", "ff4aa83a5a11"),
+    ],
+)
+def test_published_checksum_holds_for_a_mirror(
+    run, server, folder, capsys, corpus, member, published
+):
+    body = zipped(f"{corpus.upper()}/{member}")
     digest = hashlib.sha256(body).hexdigest()
-    assert run(body, corpus="tsb-ad-m") == 4
-    assert digest in capsys.readouterr().err
+    assert (run(body, corpus=corpus, options=[]), server.asked) == (4, 1)
+    assert f"is {digest}, and should be {published}" in capsys.readouterr().err
     assert not any(folder.iterdir())
-    assert run(body, corpus="tsb-ad-m", options=["--sha256", digest]) == 0
+    assert run(body, corpus=corpus, options=["--sha256", digest]) == 0
+
+
+def test_a_web_page_is_named_and_its_hash_is_not_offered(run, server, capsys):
+    assert (run(b"\n<!DOCTYPE html><p>Gone", options=[]), server.asked) == (4, 1)
+    err = capsys.readouterr().err
+    assert "it is a web page" in err
+    assert "--sha256" not in err
+
+
+def test_leaderboard(run, server, folder, capsys):
+    top = "TSB-AD-main/benchmark_exp"
+    tables = f"{top}/leaderboard_results/Multi_A.csv", f"{top}/benchmark_eval_results/multi_B.csv"
+    others = f"{top}/leaderboard_results/README.md", f"TSB-AD-main/Datasets/TSB-AD-U/{NAME}"
+    for members, message in (others, "holds no table"), ([tables[0], f"x/{tables[0]}"], "two"):
+        assert run(zipped(*members), corpus="leaderboard") == 4
+        assert message in capsys.readouterr().err
+        assert not any(folder.iterdir())
+    assert run(zipped(*tables, *others), corpus="leaderboard") == 0
+    found = {path.name: path.read_text() for path in (folder / "leaderboard").iterdir()}
+    assert found == {"Multi_A.csv": TEXT, "multi_B.csv": TEXT}
+    assert (run(GOOD, corpus="leaderboard"), server.asked) == (0, 0)
+
+
+def test_the_real_leaderboard_can_be_compared(run, real_data, folder, capsys):
+    assert run((real_data / "leaderboard-results.zip").read_bytes(), corpus="leaderboard") == 0
+    assert "leaderboard: 15." in capsys.readouterr().out
+    assert len({method.table for _, method in published_methods([folder], None)}) == 15
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,8 @@ def test_bad_options(options, message):
         "1\t0.5\t2\r\n-1\t3\t4",
         "  1.0e+00  5.0e-01  2\n\n -1.0e+00  3 4\n",
         '\ufeff"1";0.5;2;\n;;;\n-1;3;4;\n',
+        "class,a,b\n1,0.5,2\n-1,3,4\n",
+        "1;0,5;2\n-1;3;4\n",
     ],
 )
 def test_each_edition_of_the_format(tmp_path, text):
@@ -91,12 +93,12 @@ def test_each_edition_of_the_format(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "0 different classes"),
+        ("", "is empty"),
         ("1,2,3\n1,4,5", "1 different classes"),
-        ("1,2,3\n2,4,5,6", "line 2 has 3 values, but the first has 2"),
-        ("1,2,3\n2,4,NaN", "line 2 has missing values"),
-        ("class,a,b\n1,2,3", "line 1: .*'class'.*no header"),
-        ("1;2,5;3\n2;4;5", "'2,5'.*decimal points"),
+        ("1,2,3\n2,4,5,6", "row 2: expected 3 cells, found 4"),
+        ("1,2,3\n2,4,NaN", "row 2: has missing values"),
+        ("1,2,3\nclass,a,b", "row 2: .*'class'.*not a finite number"),
+        ("1;2,5;3\n2;4.5;5", "'4.5'.*decimal comma"),
         ("1,2\n2,4", "at least two values"),
     ],
 )
@@ -104,6 +106,13 @@ def test_bad_files(tmp_path, text, message):
     (tmp_path / "set").write_text(text)
     with pytest.raises(TsbadError, match=message):
         read_ucr(tmp_path / "set")
+
+
+def test_both_parts_must_have_one_length(tmp_path):
+    (tmp_path / "A_TEST").write_text("1,2,3\n")
+    (tmp_path / "A_TRAIN").write_text("2,2,3,4\n")
+    with pytest.raises(TsbadError, match="has 3 values a line, but A_TEST has 2"):
+        read_ucr(tmp_path)
 
 
 def test_bad_paths(tmp_path):

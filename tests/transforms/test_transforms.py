@@ -2,6 +2,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -11,7 +12,9 @@ from scipy import special, stats
 from pytest_tsbad import transforms as t
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad._series import Data, Series
+from pytest_tsbad.corpus import KINDS, open_corpus
 from pytest_tsbad.transforms._anomalies import NORMALISATIONS
+from pytest_tsbad.transforms._common import generator
 
 DISTORTIONS = [t.white_noise, t.random_walk, t.smooth, t.smooth_halves]
 STRETCHES = [t.flatten, t.reverse, t.scale, t.shift, t.partly_flat, t.partly_noisy, t.renormalise]
@@ -76,7 +79,7 @@ def test_random_numbers_are_the_same_in_another_process_and_scipy_is_not_importe
         "print(generator(3, 'wave').random(), 'scipy' in sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert printed.split() == [str(t.common.generator(3, "wave").random()), "False"]
+    assert printed.split() == [str(generator(3, "wave").random()), "False"]
 
 
 @pytest.mark.parametrize("transform", DISTORTIONS)
@@ -257,6 +260,33 @@ def test_bad_parameters(transform, options, message):
 def test_too_short_a_series(transform):
     with pytest.raises(TsbadError, match=r"wave.*(too short|there are only)"):
         transform(make(np.arange(6), train_end=2))
+
+
+@pytest.mark.parametrize("transform", [*STRETCHES, t.resample, partial(t.resample, factor=3)])
+def test_the_defaults_inject_something_wherever_there_is_room(transform):
+    noise, row = np.random.default_rng(0).normal(size=2000), np.arange(2000)
+    short = make(np.where(row[:300] > 250, noise[:300], 1))  # constant but for its end
+    crowded = make(np.sin(row * np.pi / 100) + noise / 100, row % 20 == 0)
+    for series in short, crowded:
+        for seed in range(5):
+            result = transform(series, seed=seed)
+            assert 0 < result.labels.sum() - series.labels.sum() <= 0.1 * len(series.test)
+            assert len(events(result.labels)) > len(events(series.labels))
+
+
+@pytest.mark.parametrize("key", ["tsb-ad-m", "tsb-ad-u"])
+def test_the_defaults_suit_the_shortest_real_files(real_data, key):
+    corpus = open_corpus(KINDS[key], real_data / f"{key}-subset.zip")
+    shortest = sorted(corpus.series, key=lambda series: series.size)[:12]
+    for series, transform in product(shortest, [*IN_PLACE, t.resample]):
+        gained = transform(series).labels.sum() - series.labels.sum()
+        constant = not np.ptp(series.test[series.test_labels == 0], axis=0).any()
+        assert gained > 0 or (constant and transform is not t.shift), (series.name, transform)
+
+
+def test_the_period_follows_the_rule_that_stored_baselines_were_made_with():
+    series = make(np.sin(np.arange(8000) * 2 * np.pi / 302))
+    assert set(np.diff(events(t.shift(series).labels)).ravel()) == {302}
 
 
 def test_no_room_between_events():
