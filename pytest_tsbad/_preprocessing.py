@@ -21,10 +21,12 @@ def standardized(values: Floats, by: Floats) -> Floats:
     return result
 
 
-def smoothed(scores: Floats, alpha: float | None) -> Floats:
-    """The exponential moving average, starting at the first score."""
+def smoothed(scores: Floats, alpha: float | None, start: float | None = None) -> Floats:
+    """The exponential moving average, which starts from `start` or else at the first score."""
     if alpha is None:
         return scores
+    if start is not None:
+        return smoothed(np.append(start, scores), alpha)[1:]
     result = np.empty(len(scores))
     _loops.moving_average(scores, alpha, result)
     return result

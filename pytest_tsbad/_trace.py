@@ -7,15 +7,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pytest_tsbad._alerts import when
 from pytest_tsbad._series import Series
+from pytest_tsbad.metrics._alerts import touching
+from pytest_tsbad.metrics._scored import runs
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats
+    from numpy.typing import NDArray
 
-    Indices = np.typing.NDArray[np.intp]
+    from pytest_tsbad._series import Floats, Labels
+
+    Indices = NDArray[np.intp]
 
 BINS = 400
 SIGNALS = 3
+TICKS = 5
+FALSE_ALERT, TRUE_ALERT = 1, 2
 # A score may be as good as a measurement, so what is stored of it has wide bins and no scale.
 FEWEST_STORED_ROWS = 10  # in a bin
 SKETCH_BINS, SKETCH_LEVELS = 100, "0123456789abcdef"
@@ -31,6 +38,9 @@ class Band:
     lows: bytes
     highs: bytes
 
+    def level(self, value: float) -> int:
+        return _levels(np.array([value]), self.bottom, self.top)[0]
+
 
 @dataclass(frozen=True)
 class Trace:
@@ -41,6 +51,9 @@ class Trace:
     events: bytes  # 1 for each bin that holds a labelled row
     signals: tuple[Band, ...]  # the columns that stray furthest in the labelled rows
     score: Band  # after the protocol's smoothing
+    times: tuple[str, ...] = ()  # of TICKS evenly spaced rows, if the series has a clock
+    threshold: float | None = None  # on the score's scale
+    alerts: bytes = b""  # for each bin, 0, FALSE_ALERT or TRUE_ALERT
 
     def without_values(self) -> Trace:
         """What may be stored: no column of the data, and only the shape of the score."""
@@ -50,8 +63,14 @@ class Trace:
             return how.reduceat(np.frombuffer(levels, np.uint8), edges).tobytes()
 
         lows, highs = merged(self.score.lows, np.minimum), merged(self.score.highs, np.maximum)
-        score = Band("score", 0.0, 1.0, lows, highs)
-        return replace(self, events=merged(self.events, np.maximum), signals=(), score=score)
+        return replace(
+            self,
+            events=merged(self.events, np.maximum),
+            signals=(),
+            score=Band("score", 0.0, 1.0, lows, highs),
+            threshold=None if self.threshold is None else self.score.level(self.threshold) / 255,
+            alerts=self.alerts and merged(self.alerts, np.maximum),
+        )
 
 
 def sketch(scores: Floats) -> str:
@@ -68,23 +87,39 @@ def sketch_band(text: str) -> Band:
     return Band("baseline's score", 0.0, 1.0, bytes(len(highs)), highs)
 
 
-def trace(series: Series, scored: slice, scores: Floats) -> Trace:
+def trace(series: Series, scored: slice, scores: Floats, threshold: float | None) -> Trace:
     values, labels = series.values[scored], series.labels[scored]
     edges = _bin_edges(len(labels), BINS)
 
-    def band(name: str, line: Floats) -> Band:
+    def band(name: str, line: Floats, including: float | None = None) -> Band:
         lows, highs = np.minimum.reduceat(line, edges), np.maximum.reduceat(line, edges)
-        bottom, top = float(lows.min()), float(highs.max())
+        extremes = [float(lows.min()), float(highs.max())]
+        extremes += [] if including is None else [float(including)]
+        bottom, top = min(extremes), max(extremes)
         return Band(name, bottom, top, *(_levels(side, bottom, top) for side in (lows, highs)))
 
+    def marks(rows: NDArray[np.int8]) -> bytes:
+        return np.maximum.reduceat(rows, edges).astype(np.uint8).tobytes()
+
     shown = _most_telling(values, np.flatnonzero(labels))
+    ticks = np.linspace(scored.start, scored.stop - 1, TICKS).round()
     return Trace(
         scored.start,
         scored.stop,
-        np.maximum.reduceat(labels, edges).astype(np.uint8).tobytes(),
+        marks(labels),
         tuple(band(series.columns[dim], values[:, dim]) for dim in shown),
-        band("score", scores),
+        band("score", scores, threshold),
+        times=() if series.times is None else tuple(when(series, int(row)) for row in ticks),
+        threshold=threshold,
+        alerts=b"" if threshold is None else marks(_alert_kinds(scores > threshold, labels)),
     )
+
+
+def _alert_kinds(flags: NDArray[np.bool_], labels: Labels) -> NDArray[np.int8]:
+    alerts, kinds = runs(flags), np.zeros(len(flags), np.int8)
+    kind = np.where(touching(alerts, labels != 0), TRUE_ALERT, FALSE_ALERT)
+    kinds[flags] = kind.repeat(alerts[:, 1] - alerts[:, 0])
+    return kinds
 
 
 def _bin_edges(rows: int, bins: int) -> Indices:

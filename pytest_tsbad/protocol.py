@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, fields, replace
 from operator import length_hint
@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 import numpy as np
 
 from pytest_tsbad import detectors, metrics
+from pytest_tsbad._alerts import Alerts, are_alarms, count_alerts
 from pytest_tsbad._cost import Cost, CostMeter
 from pytest_tsbad._digests import fingerprint, scores_digest, transform_checksum
 from pytest_tsbad._errors import TsbadError, require_choice, require_count, require_number
@@ -24,10 +25,11 @@ from pytest_tsbad._preprocessing import smoothed, standardized
 from pytest_tsbad._seeds import globally_seeded, series_generator
 from pytest_tsbad._series import Series
 from pytest_tsbad._trace import Trace, sketch, trace
+from pytest_tsbad.metrics._catalog import pool_sizes
 from rcf_core import shingle
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats, Labels
+    from pytest_tsbad._series import Floats
 
 Average = Literal["weighted", "mean"]
 FitOn = Literal["train", "all", "stream"]
@@ -37,6 +39,7 @@ WindowRule = Literal["current", "1.5"]
 DIGITS = 5  # of a figure in a baseline
 # Random scores are drawn again to learn their spread: often on short files, where it is widest.
 CHANCE_ROWS, FEWEST_DRAWS, MOST_DRAWS = 50_000, 2, 16
+ALARM = 0.5  # the threshold for a detector that gives only 0 and 1
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Protocol:
     smoothing: float | None = 0.02  # alpha of the scores' exponential moving average
     metrics: tuple[str, ...] | None = None  # None: the two AUCs and, where possible, the two VUS
     threshold: float | None = None  # for metrics that need one. None: chosen on the train scores,
-    false_alarm_rate: float = 10.0  # to flag this many of 1,000 train rows
+    false_alarm_rate: float = 10.0  # to flag this many of 1,000 normal rows
     average: Average = "weighted"  # "weighted" is by each file's positives
     min_positives: int = 5  # a file with fewer is left out of the aggregates
     window_rule: WindowRule = "current"  # which release of TSB-AD the VUS window follows
@@ -91,9 +94,21 @@ class Protocol:
         return any(metrics.METRICS[name].needs_window for name in self.measured)
 
     @property
+    def needs_threshold(self) -> bool:
+        return any(metrics.METRICS[name].needs_threshold for name in self.measured)
+
+    @property
     def needs_train_scores(self) -> bool:
-        wanted = any(metrics.METRICS[name].needs_threshold for name in self.measured)
-        return wanted and self.threshold is None
+        return self.needs_threshold and self.threshold is None
+
+    @property
+    def threshold_rows(self) -> int:
+        """How many scores it takes to choose a threshold for `false_alarm_rate`.
+
+        One of them has to be flagged. Smoothed scores pass a threshold in runs, so a whole run has.
+        """
+        run = max(1, 0.25 / self.smoothing) if self.smoothing else 1
+        return math.ceil(run * 1000 / self.false_alarm_rate) if self.false_alarm_rate else 1
 
     def differences(self, other: Protocol) -> list[str]:
         """The steps in which `other` would give the same scores other figures."""
@@ -147,9 +162,10 @@ class Scores:
     """What a detector gave, before any smoothing."""
 
     test: Floats  # one for each scored row
-    train: Floats | None = None  # only where a threshold has to be chosen
+    train: Floats | None = None  # of the normal train rows on which a threshold is chosen
     seconds: float | None = None
     cost: Cost | None = None
+    thresholded: Floats | None = None  # as `test`, if another model gave `train`: from that one
 
 
 @dataclass(frozen=True)
@@ -160,7 +176,7 @@ class FileResult:
     dims: int
     positives: int  # among the scored rows
     fingerprint: str
-    metrics: dict[str, float]  # empty if the scored rows are of one class
+    metrics: dict[str, float]  # without those that need a class of rows that the file lacks
     chance: dict[str, float]  # the same for random scores
     left_out: str | None = None  # why it counts in no aggregate, but those that `weights` names
     seconds: float | None = None  # in the detector
@@ -170,6 +186,8 @@ class FileResult:
     chance_spread: dict[str, tuple[float, float]] = field(default_factory=dict)
     reruns: tuple[dict[str, float], ...] = ()  # the metrics under a baseline's further seeds
     digest: str | None = None  # of the scores
+    alarms: bool = False  # every score is 0 or 1, so they are judged unsmoothed
+    alerts: Alerts | None = None  # only where a metric has a threshold
     constant: bool = False  # every row has the same score, under every seed
     sketch: str | None = None  # the scores' rough shape, for a later run's plot
     transform_checksum: float | None = None
@@ -213,34 +231,55 @@ def detect(
 ) -> Scores:
     """Run the seeded detector on arrays of its own. `metered` adds its CPU time and memory."""
     scored, first = scored_rows(protocol, series), protocol.lags - 1
+    _require_times(protocol, series)  # before a slow detector has run
     values = shingle(series.values, protocol.lags) if first else series.values
-    train_rows = slice(0, series.train_end - first)
+    fit_on_all = protocol.fit_on == "all"
 
-    def prepared(rows: slice) -> Floats:
-        if protocol.standardize:
-            return standardized(values[rows], by=values[train_rows])
-        return np.array(values[rows], dtype=np.float64, order="C")
+    def run(train_end: int, start: int) -> Floats:
+        """Fit on the series' rows before `train_end`, and score those from `start` on."""
+        train_rows = slice(0, train_end - first)
+        test_rows = slice(start - first, scored.stop - first, scored.step)
 
-    def run(rows: slice) -> Floats:
-        fit_on_all = protocol.fit_on == "all"
+        def prepared(rows: slice) -> Floats:
+            if protocol.standardize:
+                return standardized(values[rows], by=values[train_rows])
+            return np.array(values[rows], dtype=np.float64, order="C")
+
         job = detectors.Job(
             train=prepared(slice(None) if fit_on_all else train_rows),
-            test=prepared(rows),
+            test=prepared(test_rows),
             seed=seed,
             fit_on=protocol.fit_on,
-            test_rows=rows if fit_on_all else None,
-            stride=rows.step or 1,
+            test_rows=test_rows if fit_on_all else None,
+            stride=scored.step,
         )
         with globally_seeded(seed):
             return detectors.run(detector, job)
 
     with CostMeter() if metered else nullcontext() as meter:
         started = time.perf_counter()
-        test = run(slice(scored.start - first, scored.stop - first, scored.step))
+        test = run(series.train_end, scored.start)
         seconds = time.perf_counter() - started
-    # A second call, so that asking for a threshold never changes the test rows' scores.
-    train = run(train_rows) if protocol.needs_train_scores and not protocol.score_train else None
-    return Scores(test, train, seconds, meter.cost if meter else None)
+    scores = Scores(test, None, seconds, meter.cost if meter else None)
+    if not protocol.needs_train_scores or are_alarms(test):
+        return scores
+
+    # A model scores the rows that it was fitted on too low. So a second one is fitted on the first
+    # half of the train rows, and gives both the threshold and the scores that are held against it.
+    # The other metrics keep the first model. With `fit_on="all"`, every row is seen alike.
+    held_out = (series.train_end - first) // (1 if fit_on_all else 2) // scored.step
+    held = slice(series.train_end - held_out * scored.step, series.train_end, scored.step)
+    start = min(held.start, scored.start)
+    try:
+        again = run(series.train_end if fit_on_all else held.start, start)
+    except Exception as error:
+        raise TsbadError(
+            f"{series.name}: to choose a threshold, the detector was run again to score the last "
+            f"{held_out} train rows as well, and failed with {type(error).__name__}: {error}. "
+            "Give it more train rows, or set the protocol's threshold"
+        ) from error
+    train = again[held.start - start :][:held_out]
+    return replace(scores, train=train[series.labels[held] == 0], thresholded=again[-len(test) :])
 
 
 def look_ahead(
@@ -260,7 +299,10 @@ def look_ahead(
 def accept(
     protocol: Protocol, series: Series, scores: object, train_scores: object = None
 ) -> Scores:
-    """Check scores that were made elsewhere. Under `max_eval` they may be thinned or not."""
+    """Check scores that were made elsewhere. Under `max_eval` they may be thinned or not.
+
+    `train_scores` are those of the last train rows, or of all.
+    """
     scored = scored_rows(protocol, series)
     every_row = range(scored.start, scored.stop)
     counted = every_row[:: scored.step]
@@ -268,9 +310,18 @@ def accept(
         test = detectors.check_scores(scores, len(counted))
     else:
         test = detectors.check_scores(scores, len(every_row))[:: scored.step]
-    if train_scores is None:
+    train_rows = series.train_end - protocol.lags + 1
+    if train_scores is not None:
+        given = min(length_hint(train_scores), train_rows) or train_rows
+        try:
+            train = detectors.check_scores(train_scores, given)
+        except TsbadError as error:
+            raise TsbadError(f"train_scores: {error}".replace("test row", "train row")) from None
+    elif protocol.score_train:
+        train = test[:train_rows]
+    else:
         return Scores(test)
-    return Scores(test, detectors.check_scores(train_scores, series.train_end - protocol.lags + 1))
+    return Scores(test, train[series.labels[: series.train_end][-len(train) :] == 0])
 
 
 def measure(
@@ -297,27 +348,39 @@ def measure(
     elif positives < protocol.min_positives:
         left_out = f"only {positives} positives" if positives else "no positives"
 
-    figures: dict[str, float] = {}
-    guesses: list[dict[str, float]] = [{}]
-    if 0 < positives < len(labels):
-        rule = protocol.window_rule
-        window = metrics.find_window(series.values, rule) if protocol.needs_window else None
-        draw = series_generator(seed, series.name).random
+    _require_times(protocol, series)
+    times = None if series.times is None else series.times[scored]
+    sizes = pool_sizes(labels, protocol.measured, times)
+    windowed = any(metrics.METRICS[name].needs_window for name in sizes)
+    window = metrics.find_window(series.values, protocol.window_rule) if windowed else None
+    draw = series_generator(seed, series.name).random
 
-        def guess(protocol: Protocol) -> dict[str, float]:
-            test = draw(len(labels))
-            train = None if scores.train is None else draw(len(scores.train))
-            return _figures(protocol, series, labels, Scores(test, train), window)
+    def figures_of(levels: _Levels, names: Iterable[str]) -> dict[str, float]:
+        wanted = [name for name in names if name in sizes]
+        found: dict[str, float] = {}
+        for line, thresholded in ((levels.ranked, False), (levels.thresholded, True)):
+            if group := [n for n in wanted if metrics.METRICS[n].needs_threshold == thresholded]:
+                found |= metrics.compute(
+                    labels, line, group, window=window, threshold=levels.threshold, times=times
+                )
+        return {name: found[name] for name in wanted}
 
-        figures = _figures(protocol, series, labels, scores, window)
-        guesses = [guess(protocol)]
-        if gated:
-            draws = min(max(CHANCE_ROWS // len(labels), FEWEST_DRAWS), MOST_DRAWS)
-            gated_only = replace(protocol, metrics=tuple(gated))
-            guesses += [guess(gated_only) for _ in range(draws - 1)]
+    def guess(names: Iterable[str]) -> dict[str, float]:
+        test = draw(len(labels))
+        rows = series.train_end if levels.threshold_rows is None else levels.threshold_rows
+        train = draw(rows) if protocol.needs_train_scores else None
+        return figures_of(_levels(protocol, Scores(test, train)), names)
 
+    levels = _levels(protocol, scores)
+    figures, guesses = figures_of(levels, sizes), [guess(sizes)]
+    if sizes.keys() & gated:
+        draws = min(max(CHANCE_ROWS // len(labels), FEWEST_DRAWS), MOST_DRAWS)
+        guesses += [guess(gated) for _ in range(draws - 1)]
+
+    line, threshold, alerts = levels.thresholded, levels.threshold, None
+    if threshold is not None:
+        alerts = count_alerts(series, scored, line > threshold, levels.threshold_rows)
     original = original or series
-    level = smoothed(scores.test, protocol.smoothing)
     return FileResult(
         rows=len(labels),
         dims=len(series.columns),
@@ -327,13 +390,18 @@ def measure(
         chance=guesses[0],
         left_out=left_out,
         seconds=scores.seconds,
+        weights={
+            m: size for m, size in sizes.items() if metrics.METRICS[m].pooled_by != "positives"
+        },
         chance_spread={m: _spread([one[m] for one in guesses]) for m in gated if m in figures},
         digest=scores_digest(scores.test),
+        alarms=are_alarms(scores.test),
+        alerts=alerts,
         constant=bool(scores.test.min() == scores.test.max()),
-        sketch=sketch(level),
+        sketch=sketch(line),
         transform_checksum=transform_checksum(original, series),
         cost=scores.cost,
-        trace=trace(series, scored, level) if traced else None,
+        trace=trace(series, scored, line, threshold) if traced else None,
     )
 
 
@@ -341,20 +409,50 @@ def _spread(values: Sequence[float]) -> tuple[float, float]:
     return float(np.mean(values)), float(np.std(values, ddof=1))
 
 
-def _figures(
-    protocol: Protocol, series: Series, labels: Labels, scores: Scores, window: int | None
-) -> dict[str, float]:
-    test = smoothed(scores.test, protocol.smoothing)
-    threshold = protocol.threshold
-    if protocol.needs_train_scores:
-        if protocol.score_train:
-            train = test[: series.train_end - protocol.lags + 1]
-        elif scores.train is not None:
-            train = smoothed(scores.train, protocol.smoothing)
-        else:
-            raise TsbadError(
-                "a metric needs a threshold, and there are no train scores to choose it on: "
-                "use record(scores, train_scores=...), or set the protocol's threshold"
-            )
-        threshold = metrics.threshold_for(train, protocol.false_alarm_rate)
-    return metrics.compute(labels, test, protocol.measured, window=window, threshold=threshold)
+def _require_times(protocol: Protocol, series: Series) -> None:
+    timed = [name for name in protocol.measured if metrics.METRICS[name].needs_times]
+    if timed and series.times is None:
+        raise TsbadError(
+            f"{series.name} has no column of dates and times, which {timed[0]} needs. "
+            "false_alarm_rate and detection_delay count in rows instead"
+        )
+
+
+@dataclass(frozen=True)
+class _Levels:
+    """Scores after smoothing, as the metrics take them."""
+
+    ranked: Floats  # for the metrics without a threshold
+    thresholded: Floats  # for the others
+    threshold: float | None = None
+    threshold_rows: int | None = None  # on how many rows it was chosen, if it was
+
+
+def _levels(protocol: Protocol, scores: Scores) -> _Levels:
+    # Smoothed, one alarm would stay above a low threshold for hundreds of rows.
+    alarms = are_alarms(scores.test)
+    ranked = scores.test if alarms else smoothed(scores.test, protocol.smoothing)
+    if not protocol.needs_threshold:
+        return _Levels(ranked, ranked)
+    if alarms or protocol.threshold is not None:
+        return _Levels(ranked, ranked, ALARM if protocol.threshold is None else protocol.threshold)
+    train = scores.train
+    if train is None:
+        raise TsbadError(
+            "a metric needs a threshold, and there are no train scores to choose it on: use "
+            "record(scores, train_scores=...), or give tsbad evaluate a score for every row. "
+            "Or set the protocol's threshold, with --threshold in a command"
+        )
+    if not len(train):
+        raise TsbadError(
+            "a metric needs a threshold, and the end of the train split has no normal row to "
+            "choose it on: move the split, or set the protocol's threshold"
+        )
+    # Train scores that never move give a threshold at their resting level, which a smoothed score
+    # would take for ever to come back to.
+    alpha = protocol.smoothing if train.min() < train.max() else None
+    # From the usual score: from a single one, the average would stray far for its first rows.
+    usual = float(np.median(train))
+    threshold = metrics.threshold_for(smoothed(train, alpha, usual), protocol.false_alarm_rate)
+    test = scores.test if scores.thresholded is None else scores.thresholded
+    return _Levels(ranked, smoothed(test, alpha, usual), threshold, len(train))

@@ -1,5 +1,6 @@
 """A baseline: what a detector did on each file, under several seeds."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from pytest_tsbad._digests import same_checksum
@@ -47,6 +48,8 @@ class Baseline:
             for figures in (file.metrics, *file.reruns):
                 if not file.left_out and set(figures) != set(self.metrics):
                     raise TsbadError(f"{name} does not have the metrics {', '.join(self.metrics)}")
+                if not file.weights.keys() <= figures.keys():
+                    raise TsbadError(f"{name} has a weight for a metric that it lacks")
                 for metric, value in figures.items():
                     most = 1 if METRICS[metric].bounded else float("inf")
                     require_number(f"{name}: {metric}", value, 0, most)
@@ -72,6 +75,17 @@ class Baseline:
             return f"was made on other data: the transform of {name} has changed"
         return None
 
+    def outdated(self, name: str, result: FileResult, gated: Collection[str]) -> str | None:
+        """As `misfit`, for an entry that format 1 measured in another way."""
+        stored = self.files[name]
+        if lacking := [m for m in gated if m in result.metrics and m not in stored.metrics]:
+            return f"has no {lacking[0]} for {name}: false alarms now count without an incident too"
+        # It has no digests. Scores that fell to a constant are a regression, whatever it held.
+        smoothed_alarms = not stored.digest and self.setup.protocol.smoothing and result.alarms
+        if smoothed_alarms and not result.constant and not stored.same_scores(result):
+            return f"smoothed the scores of {name}. They are all 0 or 1, and now judged as given"
+        return None
+
 
 def stored(result: FileResult) -> FileResult:
     """What a baseline keeps of a result: nothing that differs between two runs, but its cost."""
@@ -80,6 +94,7 @@ def stored(result: FileResult) -> FileResult:
         return {metric: round(value, DIGITS) for metric, value in figures.items()}
 
     spread = {m: (round(mean, 3), round(sd, 3)) for m, (mean, sd) in result.chance_spread.items()}
+    rounded_weights = {m: float(f"{size:.7g}") for m, size in result.weights.items()}
     return replace(
         result,
         metrics=rounded(result.metrics),
@@ -87,5 +102,7 @@ def stored(result: FileResult) -> FileResult:
         chance={},
         chance_spread=spread,
         seconds=None,
+        weights=rounded_weights,
+        alerts=result.alerts and replace(result.alerts, missed=()),
         trace=None,
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from pytest_tsbad._errors import TsbadError, require_choice, require_count, require_number
-from pytest_tsbad._results.average import average, averages, shortfall, weight
+from pytest_tsbad._results.average import average, averages, counts, shortfall, weight
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import Average, FileResult, metric_names
 
@@ -43,28 +43,39 @@ class Floor:
         kind = "weighted" if self.average == "weighted" else "mean"
         return f"{kind} {self.metric}" + (f" on {', '.join(self.datasets)}" * bool(self.datasets))
 
+    @property
+    def bound(self) -> str:
+        metric = METRICS[self.metric]
+        value = metric.show(self.value) if metric.in_seconds else f"{self.value:g}"
+        return f"the {'ceiling' if metric.lower_is_better else 'floor'} of {value}"
+
+    def show(self, value: float) -> str:
+        return METRICS[self.metric].show(value, 4)
+
 
 def check_floor(
     floor: Floor, by_dataset: Mapping[str, Mapping[str, FileResult]]
 ) -> tuple[list[str], list[str]]:
     """Why the floor fails, and notes on what held."""
     groups = {
-        dataset: {name: file for name, file in files.items() if not file.left_out}
+        dataset: {name: file for name, file in files.items() if counts(file, floor.metric)}
         for dataset, files in by_dataset.items()
         if not floor.datasets or dataset in floor.datasets
     }
     counted = {name: file for files in groups.values() for name, file in files.items()}
     if len(counted) < floor.min_files:
-        message = (
-            f"{floor.subject} needs at least {floor.min_files} file(s) with enough "
-            f"positives and negatives, and has {len(counted)}"
+        pool = METRICS[floor.metric].pooled_by.replace(
+            "positives", "enough positives and negatives"
         )
-        return [message], []
+        needs = f"needs at least {floor.min_files} file(s) with {pool}"
+        return [f"{floor.subject} {needs}, and has {len(counted)}"], []
 
     value = averages(counted.values(), floor.average)[floor.metric]
     passed = shortfall(floor.metric, value, floor.value) < 0
-    side = "below the ceiling" if METRICS[floor.metric].lower_is_better else "above the floor"
-    message = f"{floor.subject} is {value:.4f}, {'' if passed else 'not '}{side} of {floor.value:g}"
+    side = "below" if METRICS[floor.metric].lower_is_better else "above"
+    message = (
+        f"{floor.subject} is {floor.show(value)}, {'' if passed else 'not '}{side} {floor.bound}"
+    )
     if passed:
         return [], [message, *_chance_note(floor, counted.values())]
     parts = {dataset: list(files.values()) for dataset, files in groups.items() if files}
@@ -82,14 +93,12 @@ def _chance_note(floor: Floor, files: Collection[FileResult]) -> list[str]:
     mean = average([mean for mean, _ in spreads], weights)
     sd = math.hypot(*(w * sd for w, (_, sd) in zip(weights, spreads, strict=True))) / sum(weights)
     margin = shortfall(metric, mean, floor.value)
-    bound = (
-        f"the {'ceiling' if lower_is_better else 'floor'} of {floor.value:g} for {floor.subject}"
-    )
+    bound = f"{floor.bound} for {floor.subject}"
     if margin < 0:
         side = "lets chance through" if lower_is_better else "is below chance"
-        return [f"{bound} {side}: random scores get {mean:.4f} and would pass it"]
+        return [f"{bound} {side}: random scores get {floor.show(mean)} and would pass it"]
     if margin < LUCKY * sd:
-        luck = f"random scores get {mean:.4f} with a standard deviation of {sd:.4f}"
+        luck = f"random scores get {floor.show(mean)} with a standard deviation of {floor.show(sd)}"
         return [f"{bound} is within reach of chance: {luck}, and would sometimes pass it"]
     return []
 
@@ -107,6 +116,6 @@ def _culprits(floor: Floor, parts: Mapping[str, Sequence[FileResult]]) -> str:
     worst = sorted((name for name in parts if pulls[name] >= 0), key=lambda name: -pulls[name])
     total = sum(weights.values())
     return "; pulled down by:" + "".join(
-        f"\n  {name}: {values[name]:.4f}, with {weights[name] / total:.0%} of the weight"
+        f"\n  {name}: {floor.show(values[name])}, with {weights[name] / total:.0%} of the weight"
         for name in worst[:5]
     )

@@ -65,7 +65,9 @@ class Gate:
 
     def misfit(self, name: str, result: FileResult) -> str | None:
         """Why a usable baseline cannot judge that file."""
-        cause = self.limits.baseline.misfit(name, result, self.same_seeds)
+        baseline = self.limits.baseline
+        cause = baseline.misfit(name, result, self.same_seeds)
+        cause = cause or baseline.outdated(name, result, self.tolerance.metrics)
         return cause and f"the baseline {self.path} {cause}"
 
 

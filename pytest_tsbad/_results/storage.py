@@ -175,7 +175,7 @@ def _check(evaluation: Evaluation) -> None:
     for name, file in evaluation.files.items():
         if name not in plan.files:
             raise TsbadError(f"{name} is not among the files that its test expects")
-        figures = (file.metrics, file.chance, *file.reruns)
+        figures = (file.metrics, file.chance, *file.reruns, file.metrics | file.weights)
         if any(set(one) != set(file.metrics) for one in figures) or not (
             file.left_out or (set(file.metrics) == measured and file.positives > 0)
         ):

@@ -1,6 +1,7 @@
 """From results to the verdict. pytest and every `tsbad` command call `judge`, once."""
 
 from pytest_tsbad._errors import listed, some
+from pytest_tsbad._results.alerts import meaningless, threshold_notes
 from pytest_tsbad._results.floor import Floor, check_floor
 from pytest_tsbad._results.model import (
     DESELECTED,
@@ -17,6 +18,7 @@ from pytest_tsbad._results.regression import (
     judge_save,
     with_kept_files,
 )
+from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import FileResult
 
 
@@ -62,11 +64,14 @@ def _judge_test(evaluation: Evaluation) -> Verdict:
         # With the files that stay, so that saving a few at a time gets round no floor.
         whole = with_kept_files(evaluation, plan.gate, verdict)
         _judge_floors(whole, verdict)
+        _judge_alerts(whole, verdict)
         judge_save(whole, evaluation.files, plan.gate, verdict)
     else:
         _judge_floors(evaluation, verdict)
+        _judge_alerts(evaluation, verdict)
         if plan.gate and not plan.saving:
             judge_baseline(evaluation, plan.gate, verdict)
+    verdict.notes += threshold_notes(evaluation.files, plan.protocol)
 
     if verdict.problems:
         verdict.status = "failed"
@@ -119,6 +124,25 @@ def _judge_floors(evaluation: Evaluation, verdict: Verdict) -> None:
             verdict.notes += notes
     if unjudged and evaluation.plan.quick:
         verdict.notes.append("floors not judged: they need every file")
+
+
+def _judge_alerts(evaluation: Evaluation, verdict: Verdict) -> None:
+    """Fail the floors and the baseline on a threshold's metrics, if the alerts mean nothing."""
+    plan, files, unjudged = evaluation.plan, evaluation.files, _open_floors(evaluation)
+    gates = [(floor.datasets, floor.metric) for floor in plan.floors if floor not in unjudged]
+    if plan.gate and not (evaluation.withheld or evaluation.failures):
+        gates += [((), metric) for metric in plan.gate.tolerance.metrics]
+    scopes: dict[tuple[str, ...], dict[str, None]] = {}
+    for datasets, metric in gates:
+        if METRICS[metric].needs_threshold:
+            scopes.setdefault(datasets, {})[metric] = None
+    for datasets, gated in scopes.items():
+        own = {name: file for name, file in files.items() if plan.files[name] in datasets}
+        # On healthy series it is right to flag nothing, so the others have to tell.
+        healthy = not any(file.positives for file in own.values())
+        if cause := meaningless(files if healthy else own, gated):
+            place = f" on {', '.join(datasets)}" * bool(datasets)
+            verdict.problems.append(f"{', '.join(gated)}{place} cannot pass: {cause}")
 
 
 def _forbidden_look_ahead(plan: Plan, name: str, result: FileResult) -> str | None:

@@ -4,26 +4,42 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 from pytest_tsbad._errors import TsbadError, require_choice
-from pytest_tsbad.metrics import _checks, _events, _points, _ranges, _vus
-from pytest_tsbad.metrics._scored import Scored
+from pytest_tsbad.metrics import _alerts, _checks, _events, _points, _ranges, _vus
+from pytest_tsbad.metrics._scored import ANOMALOUS, BOTH, NORMAL, Scored, runs
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable, Collection, Iterable
 
     from numpy.typing import ArrayLike
+
+    from pytest_tsbad._series import Floats, Labels
+    from pytest_tsbad.metrics._alerts import Clock
+
+Pool = Literal["positives", "incidents", "normal rows", "normal days"]
+_NEEDS = {"positives": BOTH, "incidents": ANOMALOUS, "normal rows": NORMAL, "normal days": NORMAL}
 
 
 class _Job(Scored):
     """One call of `compute`. It keeps the results that come in pairs."""
 
     def __init__(
-        self, labels: ArrayLike, scores: ArrayLike, window: int | None, threshold: float | None
+        self,
+        labels: ArrayLike,
+        scores: ArrayLike,
+        needs: Collection[int],
+        window: int | None,
+        threshold: float | None,
+        times: Clock | None,
     ) -> None:
-        super().__init__(labels, scores)
-        self._window, self._threshold = window, threshold
+        super().__init__(labels, scores, needs)
+        self._window, self._threshold, self._times = window, threshold, times
+
+    @cached_property
+    def seconds(self) -> Floats:
+        return _alerts.durations(self._times, len(self.labels))
 
     @cached_property
     def threshold(self) -> float:
@@ -50,13 +66,16 @@ class Metric:
     needs_threshold: bool = False
     needs_window: bool = False
     bounded: bool = True  # lies in 0..1
+    needs_times: bool = False
+    pooled_by: Pool = "positives"  # what gives a file its weight in an aggregate
+    in_seconds: bool = False
 
     def show(self, value: float, digits: int = 3) -> str:
         """The value as tables and messages print it."""
-        return f"{value:.{digits}f}"
+        return _alerts.show_duration(value) if self.in_seconds else f"{value:.{digits}f}"
 
 
-def _at_threshold(title: str, measure: Callable[[Scored, float], float], **traits: bool) -> Metric:
+def _at_threshold(title: str, measure: Callable[[Scored, float], float], **traits: Any) -> Metric:
     return Metric(
         title, lambda job: measure(job, job.threshold), None, needs_threshold=True, **traits
     )
@@ -94,6 +113,27 @@ METRICS: dict[str, Metric] = {
         lower_is_better=True,
         pointwise=True,
         bounded=False,
+        pooled_by="normal rows",
+    ),
+    "event_recall": _at_threshold("Event recall", _alerts.event_recall, pooled_by="incidents"),
+    "false_alerts_per_day": Metric(
+        "False alerts/day",
+        lambda job: _alerts.false_alerts_per_day(job, job.threshold, job.seconds),
+        lower_is_better=True,
+        needs_threshold=True,
+        bounded=False,
+        needs_times=True,
+        pooled_by="normal days",
+    ),
+    "time_to_alert": Metric(
+        "Time to alert",
+        lambda job: _alerts.time_to_alert(job, job.threshold, job.seconds),
+        lower_is_better=True,
+        needs_threshold=True,
+        bounded=False,
+        needs_times=True,
+        pooled_by="incidents",
+        in_seconds=True,
     ),
 }
 
@@ -108,6 +148,7 @@ def compute(
     *,
     window: int | None = None,
     threshold: float | None = None,
+    times: Clock | None = None,
 ) -> dict[str, float]:
     """The named `METRICS`, from one sort and one list of events.
 
@@ -123,8 +164,28 @@ def compute(
             raise TsbadError(
                 f"{name} needs threshold=; threshold_for(train_scores, rate) gives one"
             )
-    job = _Job(labels, scores, window, threshold)
+        if metric.needs_times and times is None:
+            raise TsbadError(f"{name} needs times=: each row's time, or the timedelta between rows")
+    needs = {label for name in names for label in _NEEDS[METRICS[name].pooled_by]}
+    job = _Job(labels, scores, needs, window, threshold, times)
     return {name: METRICS[name]._measure(job) for name in names}
+
+
+def pool_sizes(labels: Labels, names: Iterable[str], times: Clock | None) -> dict[str, float]:
+    """How much the labels hold of what each metric is pooled by. Without those that they lack."""
+    anomalous = labels != 0
+    positives = int(anomalous.sum())
+
+    def size(pool: Pool) -> float:
+        if pool == "normal days":
+            return _alerts.normal_days(anomalous, _alerts.durations(times, len(labels)))
+        if pool == "incidents":
+            return len(runs(anomalous))
+        if pool == "normal rows":
+            return len(labels) - positives
+        return positives if positives < len(labels) else 0
+
+    return {name: found for name in names if (found := size(METRICS[name].pooled_by))}
 
 
 def evaluate(labels: ArrayLike, scores: ArrayLike, window: int) -> dict[str, float]:

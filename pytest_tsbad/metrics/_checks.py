@@ -10,6 +10,8 @@ import numpy as np
 from pytest_tsbad._errors import TsbadError, require_count, require_number
 
 if TYPE_CHECKING:
+    from collections.abc import Collection
+
     from numpy.typing import ArrayLike, NDArray
 
     from pytest_tsbad._series import Floats
@@ -47,7 +49,10 @@ def finite(values: NDArray[Any], name: str) -> Floats:
     return floats
 
 
-def labels_and_scores(labels: ArrayLike, scores: ArrayLike) -> tuple[NDArray[np.bool_], Floats]:
+def labels_and_scores(
+    labels: ArrayLike, scores: ArrayLike, needs: Collection[int]
+) -> tuple[NDArray[np.bool_], Floats]:
+    """`needs` holds the labels that must occur."""
     marks, values = column(labels, "labels"), column(scores, "scores")
     if len(marks) != len(values):
         raise TsbadError(f"got {len(marks)} labels but {len(values)} scores")
@@ -58,10 +63,9 @@ def labels_and_scores(labels: ArrayLike, scores: ArrayLike) -> tuple[NDArray[np.
         swapped = np.isin(values, (0, 1)).all()
         hint = "; the arguments look swapped: the order is (labels, scores)" if swapped else ""
         raise TsbadError(f"labels must be 0 or 1, but row {row} is {marks[row]}{hint}")
-    if positives in {0, len(marks)}:
-        raise TsbadError(
-            f"labels are all {int(marks[0])}: a metric needs both normal and anomalous rows"
-        )
+    if positives in {0, len(marks)} and 1 - int(marks[0]) in needs:
+        lacking = "normal" if positives else "anomalous"
+        raise TsbadError(f"labels are all {int(marks[0])}: the metric needs {lacking} rows too")
     return anomalous, finite(values, "scores")
 
 

@@ -6,8 +6,8 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from pytest_tsbad._errors import TsbadError
-from pytest_tsbad.metrics import _checks, _events, _points, _ranges, _vus
-from pytest_tsbad.metrics._scored import Scored
+from pytest_tsbad.metrics import _alerts, _checks, _events, _points, _ranges, _vus
+from pytest_tsbad.metrics._scored import ANOMALOUS, NORMAL, Scored
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -156,7 +156,7 @@ def detection_delay(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -
 
 def false_alarm_rate(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
     """How many in 1,000 normal rows are flagged."""
-    return _points.false_alarm_rate(Scored(labels, scores), threshold)
+    return _points.false_alarm_rate(Scored(labels, scores, NORMAL), threshold)
 
 
 def false_alarms_per_day(
@@ -167,3 +167,31 @@ def false_alarms_per_day(
         raise TsbadError(f"period must be a positive datetime.timedelta, got {period!r}")
     rate = false_alarm_rate(labels, scores, threshold=threshold)
     return rate / _points.RATE_ROWS * (timedelta(days=1) / period)
+
+
+def event_recall(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
+    """The share of events in which at least one row is flagged."""
+    return _alerts.event_recall(Scored(labels, scores, ANOMALOUS), threshold)
+
+
+def false_alerts_per_day(
+    labels: ArrayLike, scores: ArrayLike, *, threshold: float, times: ArrayLike | timedelta
+) -> float:
+    """How many runs of flagged rows touch no event, in a day of normal rows.
+
+    `times` holds each row's time, or is the `timedelta` from one row to the next.
+    """
+    scored = Scored(labels, scores, NORMAL)
+    seconds = _alerts.durations(times, len(scored.labels))
+    return _alerts.false_alerts_per_day(scored, threshold, seconds)
+
+
+def time_to_alert(
+    labels: ArrayLike, scores: ArrayLike, *, threshold: float, times: ArrayLike | timedelta
+) -> float:
+    """The mean number of seconds from an event's first row to its first flagged row.
+
+    A missed event counts as the whole time that `times` covers, which is more than any detection.
+    """
+    scored = Scored(labels, scores, ANOMALOUS)
+    return _alerts.time_to_alert(scored, threshold, _alerts.durations(times, len(scored.labels)))

@@ -10,6 +10,8 @@ import numpy as np
 from pytest_tsbad.metrics import _checks, _steps
 
 if TYPE_CHECKING:
+    from collections.abc import Collection
+
     from numpy.typing import ArrayLike, NDArray
 
     from pytest_tsbad._series import Floats
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     Ints = NDArray[np.intp]
 
 GRID_SIZE = 100
+# The labels that a metric needs to find.
+BOTH, NORMAL, ANOMALOUS = (0, 1), (0,), (1,)
 
 
 class Steps(NamedTuple):
@@ -48,8 +52,8 @@ def f_score(precision: Floats, recall: Floats) -> Floats:
 class Scored:
     """An event is a run of anomalous rows. A threshold flags the rows that score above it."""
 
-    def __init__(self, labels: ArrayLike, scores: ArrayLike) -> None:
-        self.labels, self.scores = _checks.labels_and_scores(labels, scores)
+    def __init__(self, labels: ArrayLike, scores: ArrayLike, needs: Collection[int] = BOTH) -> None:
+        self.labels, self.scores = _checks.labels_and_scores(labels, scores, needs)
         self.positives = self.scores[self.labels]  # in row order, so event by event
         self.n_positives = len(self.positives)
         self.n_negatives = len(self.scores) - self.n_positives

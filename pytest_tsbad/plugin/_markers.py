@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
+from datetime import timedelta
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytest
 
 from pytest_tsbad._errors import TsbadError, require_choice
@@ -15,11 +18,13 @@ from pytest_tsbad._results.floor import Floor
 from pytest_tsbad._results.gate import Tolerance
 from pytest_tsbad._selection import Selection, dataset_names
 from pytest_tsbad._series import Series, check_train
+from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.plugin._options import GATES
 from pytest_tsbad.protocol import Protocol, metric_names, named_protocol
 
 PROTOCOL_STEPS = ("split", "max_eval", "fit_on", "metrics", "window_rule")
 ARGUMENTS = ("protocol", *PROTOCOL_STEPS, "dataset", "max_dim", "train", "transform", "causal")
+DURATION = r"(\d+(\.\d+)? *(?!M\b)[A-Za-z]+ *)+"  # "M" may be a month
 
 
 @dataclass(frozen=True)
@@ -146,9 +151,25 @@ def _floors(
     dataset: object = None,
     average: Any = None,
     min_files: int = 1,
-    **bounds: float,
+    **bounds: object,
 ) -> list[Floor]:
     if not bounds:
         raise TsbadError("tsb_ad_floor names no metric: write, say, tsb_ad_floor(auc_roc=0.7)")
     how, datasets = average or protocol.average, dataset_names(dataset)
-    return [Floor(metric, value, how, datasets, min_files) for metric, value in bounds.items()]
+    return [
+        Floor(metric, _bound(metric, value), how, datasets, min_files)
+        for metric, value in bounds.items()
+    ]
+
+
+def _bound(metric: str, value: Any) -> Any:
+    """A length of time in seconds. Any other bound stays as it is, for `Floor` to check."""
+    if metric not in METRICS or not METRICS[metric].in_seconds:
+        return value
+    # A bare number might be meant as seconds, minutes or rows.
+    if isinstance(value, timedelta | np.timedelta64) or re.fullmatch(DURATION, str(value).strip()):
+        import pandas as pd
+
+        with suppress(ValueError):
+            return pd.Timedelta(value.lower() if isinstance(value, str) else value).total_seconds()
+    raise TsbadError(f'{metric}={value!r} must be a length of time, such as "90s", "10min" or "2h"')

@@ -10,6 +10,12 @@ from pytest_tsbad import metrics
 from pytest_tsbad._errors import TsbadError
 
 LABELS, SCORES = [0, 1, 1, 0], [0.1, 0.9, 0.4, 0.5]
+TIMES = pd.date_range("2026-03-01", periods=4, freq="min")
+# The metrics that have a value on labels of one class.
+ONE_CLASS = {
+    "labels are all 0": ("false_alarm_rate", "false_alerts_per_day"),
+    "labels are all 1": ("event_recall", "time_to_alert"),
+}
 
 
 @pytest.mark.parametrize(
@@ -37,6 +43,10 @@ def test_bad_arrays(labels, scores, message):
     for name, metric in metrics.METRICS.items():
         options = {"window": 2} if metric.needs_window else {}
         options |= {"threshold": 0.5} if metric.needs_threshold else {}
+        options |= {"times": timedelta(1)} if metric.needs_times else {}
+        if name in ONE_CLASS.get(message, ()):
+            assert getattr(metrics, name)(labels, scores, **options) >= 0
+            continue
         with pytest.raises(TsbadError, match=message):
             getattr(metrics, name)(labels, scores, **options)
 
@@ -61,6 +71,13 @@ def test_bad_arrays(labels, scores, message):
         (metrics.range_precision, {"threshold": 0, "cardinality": 1}, "unknown cardinality"),
         (metrics.false_alarms_per_day, {"threshold": 0, "period": 60}, "timedelta"),
         (metrics.false_alarms_per_day, {"threshold": 0, "period": timedelta(0)}, "positive"),
+        (metrics.compute, {"names": "time_to_alert", "threshold": 0}, "needs times="),
+        (metrics.time_to_alert, {"threshold": 0, "times": [0, 60, 120, 180]}, "datetime64"),
+        (metrics.time_to_alert, {"threshold": 0, "times": timedelta(0)}, "positive"),
+        (metrics.time_to_alert, {"threshold": 0, "times": TIMES[:3]}, "4 labels, but times"),
+        (metrics.time_to_alert, {"threshold": 0, "times": TIMES[::-1]}, "must rise"),
+        (metrics.time_to_alert, {"threshold": 0, "times": TIMES[[0] * 4]}, "must rise"),
+        (metrics.time_to_alert, {"threshold": 0, "times": TIMES[:3].insert(1, pd.NaT)}, "row 1"),
     ],
 )
 def test_bad_options(function, options, message):
@@ -104,7 +121,6 @@ def read_only(values):
 )
 def test_containers_and_numpy_options(wrap):
     names = metrics.METRICS
-    got = metrics.compute(
-        wrap(LABELS), wrap(SCORES), iter(names), window=np.int64(3), threshold=np.float32(0.25)
-    )
-    assert got == metrics.compute(LABELS, SCORES, names, window=3, threshold=0.25)
+    options = {"window": np.int64(3), "threshold": np.float32(0.25), "times": TIMES}
+    got = metrics.compute(wrap(LABELS), wrap(SCORES), iter(names), **options)
+    assert got == metrics.compute(LABELS, SCORES, names, window=3, threshold=0.25, times=TIMES)

@@ -12,9 +12,11 @@ import pytest
 from pytest_tsbad import metrics
 from pytest_tsbad.metrics import LEADERBOARD, METRICS
 
+MINUTE = timedelta(minutes=1)
+
 
 def everything(labels, scores, threshold=0.5):
-    return metrics.compute(labels, scores, METRICS, window=6, threshold=threshold)
+    return metrics.compute(labels, scores, METRICS, window=6, threshold=threshold, times=MINUTE)
 
 
 def random_case(seed):
@@ -183,9 +185,12 @@ def test_compute_agrees_with_the_functions_and_the_traits(seed):
         metric = METRICS[name]
         options = {"window": 6} if metric.needs_window else {}
         options |= {"threshold": 0.5} if metric.needs_threshold else {}
+        options |= {"times": MINUTE} if metric.needs_times else {}
         assert value == getattr(metrics, name)(labels, scores, **options)
         assert type(value) is float
-        assert 0 <= value <= (1 if metric.bounded else 1000)
+        assert (
+            0 <= value <= (1 if metric.bounded else 60 * len(labels) if metric.in_seconds else 1000)
+        )
 
 
 def test_pointwise_metrics_ignore_the_order_of_rows():

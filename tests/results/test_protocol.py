@@ -92,7 +92,7 @@ def test_the_threshold_comes_from_the_train_scores_alone():
     series = make_series()
     protocol = replace(FROZEN, metrics=["recall"], smoothing=None, false_alarm_rate=0)
     scores, _ = given_to_detector(protocol, series)
-    caught = scores.test[400:460] > scores.train.max()
+    caught = scores.thresholded[400:460] > scores.train.max()
     assert measure(protocol, series, scores, 1).metrics["recall"] == caught.mean()
     with pytest.raises(TsbadError, match="train_scores"):
         measure(protocol, series, accept(protocol, series, scores.test), 1)
