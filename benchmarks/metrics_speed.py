@@ -26,7 +26,8 @@ DEFAULT_FOUR = protocol.FROZEN.measured
 
 
 def best_time(function, *arguments, repeat=3, **options):
-    return min(timeit.repeat(partial(function, *arguments, **options), number=1, repeat=repeat))
+    call = partial(function, *arguments, **options)
+    return min(timeit.repeat(call, timer=time.process_time, number=1, repeat=repeat))
 
 
 def row(*cells):
@@ -53,15 +54,15 @@ def run_official(labels, scores, window):
     generate_curve, vus_seconds = official.generate_curve, []
 
     def timed_curve(*arguments):
-        started = time.perf_counter()
+        started = time.process_time()
         curve = generate_curve(*arguments)
-        vus_seconds.append(time.perf_counter() - started)
+        vus_seconds.append(time.process_time() - started)
         return curve
 
     with mock.patch.object(official, "generate_curve", timed_curve):
-        started = time.perf_counter()
+        started = time.process_time()
         values = official.get_metrics(scores, labels, slidingWindow=window)
-        return list(values.values()), time.perf_counter() - started, sum(vus_seconds)
+        return list(values.values()), time.process_time() - started, sum(vus_seconds)
 
 
 def versus(theirs, ours):
