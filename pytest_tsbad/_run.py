@@ -89,9 +89,8 @@ class Run:
     def aggregate(self) -> dict[str, float]:
         """Each metric's average. NaN if a file failed, since the others' may flatter a detector."""
         protocol = self._evaluation.plan.protocol
-        figures = averages(self._evaluation.files.values(), protocol.average)
-        complete = figures and not self.failures
-        return {name: figures[name] if complete else math.nan for name in protocol.measured}
+        files = [] if self.failures else self._evaluation.files.values()
+        return dict.fromkeys(protocol.measured, math.nan) | averages(files, protocol.average)
 
     @property
     def failures(self) -> dict[str, str]:
@@ -184,7 +183,9 @@ def _measure(
         return measure(protocol, series, scorer(protocol, series, seed), seed, traced=traced)
     except TsbadError as error:
         return str(error)
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # `sys.exit` and `pytest.fail` raise no `Exception`
         return describe_error(error)
 
 

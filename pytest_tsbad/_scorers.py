@@ -117,7 +117,7 @@ def _accept_file(paths: list[Path], protocol: Protocol, series: Series, seed: in
     if len(paths) != 1:
         names = " and ".join(path.name for path in paths)
         raise TsbadError(f"it has two score files: {names}" if paths else "it has no score file")
-    scores = _read_scores(paths[0])
+    scores = np.squeeze(_read_scores(paths[0]))  # a column will do
     rows, train_end = len(series.labels), series.train_end
     if protocol.score_train:
         if scores.shape == (rows - train_end,):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from joblib import cpu_count
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from pytest_tsbad._errors import TsbadError, require_count
 
@@ -73,13 +74,14 @@ def in_workers(
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 key, pool = running.pop(future)
                 error = future.exception()
-                if isinstance(error, pickle.PicklingError):
+                died = isinstance(error, TerminatedWorkerError)
+                # A pool also breaks when its worker cannot unpickle a task.
+                if isinstance(error, pickle.PicklingError | BrokenProcessPool) and not died:
                     cause = str(error.__cause__).strip('"\n ').splitlines()[-1]
                     raise TsbadError(
                         f"the detector or the data cannot be sent to a worker process ({cause}). "
                         "Run in this process, with n_jobs=1 or -j 1"
                     )
-                died = isinstance(error, BrokenProcessPool)
                 if waiting:
                     start(None if died else pool)
                 yield key, DIED if died else future.result()

@@ -56,16 +56,21 @@ def run(args: argparse.Namespace) -> int:
     inputs = [*args.results, *args.published]
     outputs = [args.diagram, args.html, args.markdown, args.csv, args.latex]
     require_distinct([*inputs, *outputs])
-    # `--published` also takes the results files that follow it on the command line.
-    tables = [path for path in args.results if path.suffix.lower() == ".csv"]
-    tables += [path for path in args.published if path.suffix.lower() != ".json"]
-    for folder in filter(Path.is_dir, tables):
+    for folder in filter(Path.is_dir, args.published):
         if args.csv and args.csv.resolve().is_relative_to(folder.resolve()):
             raise TsbadError(f"{args.csv} lies among the tables in {folder}: write it elsewhere")
 
-    stored = _named([path for path in inputs if path not in tables])
-    sources = {name: stored_methods(path) for name, path in stored.items()}
-    published = published_methods(tables, args.metric)
+    # `--published` also takes the results files that follow it on the command line.
+    tables = [path for path in args.published if path.suffix.lower() != ".json"]
+    sources, published = {}, []
+    for name, path in _named([path for path in inputs if path not in tables]).items():
+        if path.suffix.lower() != ".csv":
+            sources[name] = stored_methods(path)
+        elif len(methods := published_methods([path], args.metric)) == 1:
+            sources[name] = {"": methods[0][1]}  # an entry, which keeps its place among the runs
+        else:
+            published += methods
+    published += published_methods(tables, args.metric)
     groups, unmatched = pair_up(sources, args.test)
     comparisons = {title: line_up(runs, args.metric, published) for title, runs in groups.items()}
 

@@ -106,7 +106,7 @@ def _grid_axis(text: str) -> tuple[str, list[object]]:
         try:
             return ast.literal_eval(value)
         except (ValueError, SyntaxError, TypeError):
-            return value
+            return {"true": True, "false": False}.get(value.lower(), value)  # "false" is truthy
 
     key, _, listed = text.partition("=")
     values = literal(f"[{listed}]")
@@ -226,7 +226,7 @@ def _tune(
         if evaluation.failures:
             (file, cause), *_ = failures = sorted(evaluation.failures.items())
             failed.append(f"{candidate} failed on {len(failures)} file(s), first {file}: {cause}")
-        elif figures := averages(evaluation.files.values(), protocol.average):
+        elif metric in (figures := averages(evaluation.files.values(), protocol.average)):
             scored.append((candidate, figures))
             chance = averages(evaluation.files.values(), protocol.average, chance=True)
         else:
@@ -236,7 +236,7 @@ def _tune(
     print(f"Tuning by {METRICS[metric].title} on {len(batch.series)} tuning file(s)")
     if scored:
         rows = [
-            [str(title), *(f"{figures[name]:.3f}" for name in names)]
+            [str(title), *(f"{figures.get(name, math.nan):.3f}" for name in names)]
             for title, figures in [*scored, ("chance", chance)]
         ]
         headings = ["setting", *(METRICS[name].title for name in names)]

@@ -33,13 +33,15 @@ class Column:
 
 def by_datasets(comparison: Comparison) -> list[Column]:
     """The comparison's metric over all files, and then in each dataset."""
-    groups = [("all", list(comparison.files)), *comparison.datasets.items()]
+    groups = [("all", comparison.files), *comparison.datasets.items()]
     return [_column(comparison, name, comparison.metric, files) for name, files in groups]
 
 
 def by_metrics(comparison: Comparison) -> list[Column]:
-    files = list(comparison.files)
-    return [_column(comparison, METRICS[name].title, name, files) for name in comparison.metrics]
+    return [
+        _column(comparison, METRICS[name].title, name, comparison.counted(name))
+        for name in comparison.metrics
+    ]
 
 
 def _column(comparison: Comparison, heading: str, metric: str, files: list[str]) -> Column:

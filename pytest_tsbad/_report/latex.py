@@ -46,10 +46,11 @@ def _table(caption: str, columns: Sequence[Column]) -> Iterator[str]:
     table = as_table(columns)
     rows = [[_text(name), *figures] for name, *figures in table.rows]
     for index, column in enumerate(columns, 1):
-        # Judged as printed, so that figures which look equal are both bold.
-        printed = [row[index] for row in rows if row[index] != "-"]
-        choose = min if METRICS[column.metric].lower_is_better else max
-        best = choose(printed, key=float, default=None)
+        known = [(value, i) for i, value in enumerate(column.values.values()) if value is not None]
+        if not known:
+            continue
+        _, winner = (min if METRICS[column.metric].lower_is_better else max)(known)
+        best = rows[winner][index]  # as printed, so that figures which look equal are both bold
         for row in rows:
             if row[index] == best:
                 row[index] = rf"\textbf{{{best}}}"

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import inf
 from typing import TypeVar
 
 import numpy as np
@@ -30,7 +31,7 @@ class Comparison:
 
     metric: str
     methods: Methods
-    files: dict[str, Entry]  # what is known of each; its `metrics` are those of random scores
+    known: dict[str, Entry]  # the files in common; their `metrics` are those of random scores
     notes: list[str]  # what was left out and why, and what else the reader has to know
 
     @property
@@ -41,6 +42,16 @@ class Comparison:
     def sign(self) -> int:
         """Times a value, makes higher better."""
         return -1 if METRICS[self.metric].lower_is_better else 1
+
+    @cached_property
+    def files(self) -> list[str]:
+        """Those on which the methods are compared."""
+        return self.counted(self.metric)
+
+    def counted(self, metric: str) -> list[str]:
+        """The files that count in a metric's average. One without anomalies counts in few."""
+        runs = [m.files for m in self.methods.values() if not m.table and metric in m.measured]
+        return [file for file in self.known if all(metric in run[file].metrics for run in runs)]
 
     @cached_property
     def values(self) -> dict[str, list[float]]:
@@ -54,8 +65,8 @@ class Comparison:
     def datasets(self) -> dict[str, list[str]]:
         """The files of each dataset."""
         groups: dict[str, list[str]] = {}
-        for name in sorted(self.files, key=lambda name: self.files[name].dataset.casefold()):
-            groups.setdefault(self.files[name].dataset, []).append(name)
+        for name in sorted(self.files, key=lambda name: self.known[name].dataset.casefold()):
+            groups.setdefault(self.known[name].dataset, []).append(name)
         return groups
 
     @cached_property
@@ -79,15 +90,16 @@ class Comparison:
 
         By default it is of the comparison's metric, over all files, by the protocol's average.
         """
-        entries = self.files if method is None else self.methods[method].files
-        how, values, weights = how or self.setup.protocol.average, [], []
-        for file in files or self.files:
-            value = entries[file].metrics.get(metric or self.metric)
-            weights.append(self.files[file].positives or 0 if how == "weighted" else 1)
-            if value is None or not weights[-1]:
+        entries = self.known if method is None else self.methods[method].files
+        metric, values, weights = metric or self.metric, [], []
+        weighted = (how or self.setup.protocol.average) == "weighted"
+        for file in self.files if files is None else files:
+            weight = entries[file].weights.get(metric) or self.known[file].weights.get(metric)
+            if metric not in entries[file].metrics or (weighted and not weight):
                 return None
-            values.append(value)
-        return average(values, weights)
+            values.append(entries[file].metrics[metric])
+            weights.append(weight if weighted and weight else 1)
+        return average(values, weights) if values else None
 
     @cached_property
     def coverage(self) -> str:
@@ -157,16 +169,13 @@ def line_up(
     shared = sorted(set(first.files).intersection(*(method.files for method in methods.values())))
     known = {file: _agreed(file, methods) for file in shared}
     _require_same_data(methods, known)
-    counted = [file for file in shared if all(m.files[file].counted for m in methods.values())]
-    files = {
-        file: known[file]
-        for file in counted
-        if all(metric in method.files[file].metrics for method in methods.values())
-    }
-    if not files:
+    for method in methods.values():
+        if method.table:
+            known = {f: facts for f, facts in known.items() if metric in method.files[f].metrics}
+    comparison = Comparison(metric, _with_ties_restored(methods), known, notes)
+    if not comparison.files:
         raise TsbadError("there is no file in common with enough positives and negatives")
-    comparison = Comparison(metric, _with_ties_restored(methods), files, notes)
-    notes += [*_left_out(comparison, shared, counted), *_remarks(comparison)]
+    notes += [*_left_out(comparison, shared), *_remarks(comparison)]
     return comparison
 
 
@@ -260,6 +269,7 @@ def _agreed(file: str, methods: Methods) -> Entry:
     return Entry(
         entries[0].dataset,
         told(entry.chance for entry in entries) or {},
+        {m: weight for entry in entries[::-1] for m, weight in entry.weights.items() if weight},
         told(entry.rows for entry in entries),
         told(entry.positives for entry in entries) or 0,
         told(entry.fingerprint for entry in entries),
@@ -283,7 +293,7 @@ def _require_same_data(methods: Methods, known: Mapping[str, Entry]) -> None:
             )
 
 
-def _left_out(comparison: Comparison, shared: list[str], counted: list[str]) -> Iterator[str]:
+def _left_out(comparison: Comparison, shared: list[str]) -> Iterator[str]:
     sizes: dict[tuple[int, str | None], list[str]] = {}
     for name, method in comparison.methods.items():
         sizes.setdefault((len(method.files), None if method.table else name), []).append(name)
@@ -291,14 +301,14 @@ def _left_out(comparison: Comparison, shared: list[str], counted: list[str]) -> 
         if size > len(shared):
             whose = f"files of {run}" if run else f"published files of {some(names, 3)}"
             yield f"left out: {size - len(shared)} of the {size} {whose}, not in common"
-    if extra := len(shared) - len(counted):
+    if extra := len(comparison.known) - len(comparison.files):
         yield f"left out: {extra} file(s) with too few positives or no negatives"
-    for name, method in comparison.methods.items():
-        for metric in comparison.metrics:
-            main = metric == comparison.metric
-            files = counted if main else comparison.files
+    for metric in comparison.metrics:
+        main = metric == comparison.metric
+        files = shared if main else comparison.counted(metric)
+        for name, method in comparison.methods.items():
             lacking = sum(metric not in method.files[file].metrics for file in files)
-            if lacking and metric in method.measured:
+            if lacking and method.table and metric in method.measured:
                 outcome = "they are left out for all" if main else "it has no average there"
                 yield f"{name} has no {metric} for {lacking} file(s), so {outcome}"
 
@@ -309,15 +319,20 @@ def _remarks(comparison: Comparison) -> Iterator[str]:
         if lost := method.failed:
             yield f"{name} failed to score {len(lost)} file(s), which may flatter it: {some(lost)}"
         if method.is_baseline:
-            yield f"{name} is a baseline: its figures are means over its seeds"
-        partial = sum(
-            facts.rows is not None and method.files[file].rows_used not in (None, facts.rows)
-            for file, facts in comparison.files.items()
-        )
-        if partial:
+            yield (
+                f"{name} is a baseline: its figures are means over its seeds, except where a run "
+                "has the same scores"
+            )
+        entries = [(method.files[file], comparison.known[file]) for file in comparison.files]
+        if partial := sum((own.rows_used or inf) < (facts.rows or 0) for own, facts in entries):
             yield (
                 f"{name} was measured on only some of the rows of {partial} file(s), by its "
                 "table's aligned_length, and the others on all rows"
+            )
+        if windowless := sum(own.window == 0 for own, _ in entries):
+            yield (
+                f"{name} has a sliding_window of 0 for {windowless} file(s) in its table. No "
+                "window rule gives that, so its VUS may not be comparable"
             )
 
     fits = {name: m.setup.protocol.fit_on for name, m in methods.items() if not m.table}

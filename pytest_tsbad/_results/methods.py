@@ -1,11 +1,13 @@
 """The methods that `tsbad compare` lines up: from results, baselines and published tables."""
 
-import csv
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad._results.baseline import Setup
@@ -17,8 +19,10 @@ from pytest_tsbad.metrics import LEADERBOARD as NINE
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import LEADERBOARD
 
+if TYPE_CHECKING:
+    from pytest_tsbad.corpus._table import Table
+
 MAX_TABLE_BYTES = 16 * 2**20  # the published ones take under 0.3 MiB
-NAME_COLUMNS = ("file", "filename")
 # Columns that describe the file and are no method.
 FACTS = (
     "ts_len",
@@ -38,14 +42,16 @@ class Entry:
     """One method's figures on one file. What its source does not tell is None or empty."""
 
     dataset: str
-    metrics: Mapping[str, float]
+    metrics: Mapping[str, float]  # of a run, only those in whose averages the file counts
+    weights: Mapping[str, float]  # its part in each metric's weighted average
     rows: int | None = None
     positives: int | None = None
     fingerprint: str | None = None
     digest: str | None = None  # of the scores
     chance: Mapping[str, float] = field(default_factory=dict)
-    counted: bool = True  # it has enough positives and negatives
-    rows_used: int | None = None  # where a table admits to measuring only some of the rows
+    # What a few tables admit to:
+    rows_used: int | None = None  # if it measured only some of the rows
+    window: int | None = None  # of VUS
 
 
 @dataclass(frozen=True)
@@ -70,19 +76,19 @@ def stored_methods(path: Path) -> dict[str, Method]:
 
 def run_method(run: Evaluation) -> Method:
     plan = run.plan
-    files = {
-        name: Entry(
+    files = {}
+    for name, file in run.files.items():
+        weights = {m: file.positives for m in file.metrics if not file.left_out}
+        files[name] = Entry(
             plan.files[name],
-            file.metrics,
+            {metric: file.metrics[metric] for metric in weights},
+            weights,
             file.rows or None,  # a baseline of format 1 has 0
             file.positives,
             file.fingerprint,
             file.digest,
             file.chance,
-            counted=not file.left_out,
         )
-        for name, file in run.files.items()
-    }
     return Method(
         plan.setup,
         files,
@@ -103,7 +109,7 @@ def published_methods(paths: Iterable[Path], metric: str | None) -> list[tuple[s
     for path in paths:
         tables = list_files(path)
         if [file.location for file in tables] != [path]:
-            tables = [file for file in tables if file.location.suffix.lower() == ".csv"]
+            tables = [file for file in tables if file.ending == ".csv"]
         if not tables:
             raise TsbadError(f"{path} holds no CSV table")
         for table in sorted(tables, key=str):
@@ -111,68 +117,69 @@ def published_methods(paths: Iterable[Path], metric: str | None) -> list[tuple[s
     return methods
 
 
-def _read_table(table: File, metric: str | None) -> dict[str, Method]:
+def _read_table(file: File, metric: str | None) -> dict[str, Method]:
     """A table has a row for each file, and a column either for each metric or for each method."""
-    (_, header), *rows = _rows(table)
-    stem = table.location.stem
+    from pytest_tsbad.corpus._table import read_cells  # late: only tables need pandas
+
+    if file.size > MAX_TABLE_BYTES:
+        raise TsbadError(f"{file} is larger than the limit of {MAX_TABLE_BYTES >> 20} MiB")
+    table = read_cells(file, "file", "filename")
     known = {_plain(METRICS[name].official): name for name in NINE}
-    known |= {_plain(name): name for name in (*FACTS, "aligned_length")}
-    known |= dict.fromkeys(NAME_COLUMNS, "file")
-    columns = [known.get(_plain(name), name) for name in header]
-    named = list(filter(None, columns))  # a spreadsheet adds columns without a name
-    others = [name for name in named if name not in known.values()]
-    if len(set(named)) < len(named) or not (others or set(named) & set(NINE)):
-        raise TsbadError(f"{table}: each method or metric needs a column, with a name of its own")
+    known |= {_plain(name): name for name in (*FACTS, "aligned_length", "sliding_window")}
+    known |= {"file": "file", "filename": "file"}
+    titles = [known.get(_plain(title), title) for title in table.header.names]
+    columns = {title: i for i, title in enumerate(titles) if title}  # pandas' index has none
+    others = [title for title in columns if title not in known.values()]
+    if len(columns) < sum(map(bool, titles)) or not (others or columns.keys() & NINE):
+        raise TsbadError(f"{file}: each method or metric needs a column, with a name of its own")
 
     # For each method, the column that holds each of its metrics.
-    layout = {_TRACK.sub("", stem) or stem: {name: name for name in NINE if name in named}}
-    if not any(layout.values()):
-        held = _metric_held(table, metric, as_on_leaderboard=set(FACTS) <= set(named))
-        layout = {method: {held: method} for method in others}
+    if metrics := {name: columns[name] for name in NINE if name in columns}:
+        layout = {_TRACK.sub("", file.stem) or file.stem: metrics}
+    else:
+        held = _metric_held(file, metric, as_on_leaderboard=columns.keys() >= set(FACTS))
+        layout = {method: {held: columns[method]} for method in others}
 
-    entries: dict[str, dict[str, Entry]] = {method: {} for method in layout}
-    for line, cells in rows:
-        where = f"{table}, line {line}"
-        if len(cells) != len(columns):
-            raise TsbadError(f"{where} has {len(cells)} cells, and the header {len(columns)}")
-        row = dict(zip(columns, cells, strict=True))
-        name = row["file"].removesuffix(".csv")
-        length, positives, used = (
-            _count(row[fact], fact, where) if fact in row else None
-            for fact in ("ts_len", "anomaly_len", "aligned_length")
-        )
-        for method, holders in layout.items():
-            if name in entries[method]:
-                raise TsbadError(f"{where} repeats {name}")
-            figures = {
-                key: _figure(row[column], column, where)
-                for key, column in holders.items()
-                if row[column].lower() not in ("", "nan")  # as the official code gives at times
-            }
-            entries[method][name] = Entry(
-                dataset_in(name), figures, length, positives, rows_used=used
+    names = table.frame[columns["file"]].str.removesuffix(".csv")
+    for bad, cause in (names == "", "which is no name"), (names.duplicated(), "a second time"):
+        if bad.any():
+            raise table.bad_cell(int(bad.argmax()), columns["file"], cause)
+    rows, positives, rows_used, windows = (
+        _counts(table, columns.get(title))
+        for title in ("ts_len", "anomaly_len", "aligned_length", "sliding_window")
+    )
+    methods = {}
+    for method, holders in layout.items():
+        entries, figures = {}, _figures(table, holders)
+        for i, name in enumerate(names):
+            weights = dict.fromkeys(holders, positives[i] or 0)
+            entries[name] = Entry(
+                dataset_in(name),
+                figures[i],
+                weights,
+                rows[i],
+                positives[i],
+                rows_used=rows_used[i],
+                window=windows[i],
             )
-
-    return {
-        method: Method(
+        methods[method] = Method(
             Setup("", LEADERBOARD),
-            entries[method],
+            entries,
             tuple(holders),
             "vus_pr" if "vus_pr" in holders else next(iter(holders)),
-            window_rule="1.5" if "mergedtable" in stem.lower() else None,
-            table=stem,
+            window_rule="1.5" if "mergedtable" in file.stem.lower() else None,
+            table=file.stem,
         )
-        for method, holders in layout.items()
-    }
+    return methods
 
 
 def _plain(text: str | None) -> str:
-    return str(text).lower().replace("_", "-")
+    return re.sub("[_ ]", "-", str(text).lower())
 
 
 def _metric_held(table: File, given: str | None, as_on_leaderboard: bool) -> str:
     """The metric in a table of methods, as in `multi_mergedTable_VUS-PR.csv`."""
-    stem = table.location.stem
+    stem = table.stem
     named = [name for name in NINE if _plain(METRICS[name].official) in _plain(stem)]
     if not named and as_on_leaderboard and _TRACK.match(stem):
         return "vus_pr"  # by which the leaderboard ranks
@@ -183,41 +190,22 @@ def _metric_held(table: File, given: str | None, as_on_leaderboard: bool) -> str
     return named[0]
 
 
-def _rows(table: File) -> list[tuple[int, list[str]]]:
-    """The header and each row below it that is not blank, with its line number."""
-    if table.size > MAX_TABLE_BYTES:
-        raise TsbadError(f"{table} is larger than the limit of {MAX_TABLE_BYTES >> 20} MiB")
-    with table.open() as text:
-        lines = text.read().splitlines()
-    for separator in ",;\t":
-        try:
-            rows = [
-                [cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator)
-            ]
-        except csv.Error as error:
-            raise TsbadError(f"{table} is not a CSV table: {error}") from None
-        for top, row in enumerate(rows):
-            if len(row) > 1 and set(NAME_COLUMNS) & set(map(str.lower, row)):
-                return [(line, row) for line, row in enumerate(rows[top:], top + 1) if any(row)]
-    raise TsbadError(f"{table} has no header, in UTF-8, with `file` and a column for each method")
+def _counts(table: Table, column: int | None) -> Sequence[int | None]:
+    if column is None:
+        return [None] * len(table.frame)
+    counts = table.numbers([column])[:, 0]
+    if (bad := (counts < 0) | (counts % 1 != 0)).any():
+        raise table.bad_cell(int(bad.argmax()), column, "which is not a number of rows")
+    return [int(count) for count in counts]
 
 
-def _number(cell: str) -> float:
-    try:
-        return float(cell)
-    except ValueError:
-        return math.nan
-
-
-def _count(cell: str, column: str, where: str) -> int:
-    if not (_number(cell) >= 1 and _number(cell).is_integer()):
-        raise TsbadError(f"{where}: {column} is {cell!r}, not a number of rows")
-    return int(_number(cell))
-
-
-def _figure(cell: str, column: str, where: str) -> float:
-    if not 0 <= _number(cell) <= 1 + 1e-9:  # rounding takes some published values a hair past 1
-        raise TsbadError(
-            f"{where}: {column} is {cell!r}, not a number from 0 to 1 with a decimal point"
-        )
-    return _number(cell)
+def _figures(table: Table, columns: Mapping[str, int]) -> list[dict[str, float]]:
+    """Each row's metrics, less those that are empty or NaN, as the official code gives at times."""
+    figures = table.numbers(list(columns.values()))
+    for values, column in zip(figures.T, columns.values(), strict=True):
+        if (bad := (values < 0) | (values > 1 + 1e-9)).any():  # some are rounded to a hair past 1
+            raise table.bad_cell(int(bad.argmax()), column, "which is not from 0 to 1")
+    return [
+        {metric: value for metric, value in zip(columns, row, strict=True) if not math.isnan(value)}
+        for row in figures.tolist()
+    ]

@@ -436,9 +436,12 @@ def read_numbers(path: str | os.PathLike[str]) -> Floats:
     return numbers
 
 
-def read_cells(path: str | os.PathLike[str], column: str) -> pd.DataFrame:
-    """A small table as text, below the header that names `column`. The index is the file's row."""
-    file = File.at(Path(path))
-    header = header_naming(file, column)
-    rows = dict(_file_rows(file, header))
-    return pd.DataFrame([*rows.values()], index=[*rows], columns=[*header.names], dtype=object)
+def read_cells(file: File, key: str, other_key: str) -> Table:
+    """A table whose rows are named in the column `key`, or else in `other_key`."""
+    try:
+        header = header_naming(file, other_key)
+    except TsbadError:
+        header = header_naming(file, key)
+    keys = header.find(key) + header.find(other_key)
+    figures = [i for i in range(len(header.names)) if i not in keys]
+    return read_table(file, header, figures, keys, exact=True)

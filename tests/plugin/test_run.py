@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+import types
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +23,7 @@ import pytest
 import pytest_tsbad
 from pytest_tsbad import TsbadError
 from pytest_tsbad._cli import main
+from pytest_tsbad._workers import in_workers
 from pytest_tsbad.corpus import demo_corpus
 from pytest_tsbad.protocol import FROZEN
 
@@ -60,6 +62,10 @@ def split_brain(good_on):
         return sign * np.linalg.norm((test - train.mean(axis=0)) / train.std(axis=0), axis=1)
 
     return detector
+
+
+def signed(train, test, flip):
+    return good(train, test) * (-1 if flip else 1)
 
 
 def hangs(train, test):
@@ -141,6 +147,33 @@ def test_a_failed_file_or_a_dead_worker_loses_no_other(repo):
         found.save("entry.csv")
 
 
+def test_a_detector_that_calls_pytest_fail_loses_no_other_file(repo):
+    def detector(train, test):
+        return pytest.fail("no") if len(test) == 750 else test[:, 0]
+
+    with pytest.warns(UserWarning, match="1 of 6 files failed.*Failed: no"):
+        pytest_tsbad.run(detector, "corpus", n_jobs=1)
+
+
+def test_a_detector_that_a_worker_cannot_import_is_no_crash(repo, monkeypatch):
+    module = types.ModuleType("only_here")
+    exec("def detector(train, test): return test[:, 0]", vars(module))
+    monkeypatch.setitem(sys.modules, "only_here", module)
+    with pytest.raises(TsbadError, match=r"No module named 'only_here'.*n_jobs=1"):
+        pytest_tsbad.run(module.detector, "corpus", n_jobs=2)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_there_is_a_worker_for_each_core_that_the_process_may_use():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(allowed)])
+    try:
+        workers = dict(in_workers(dict.fromkeys(range(4), os.getpid), None))
+    finally:
+        os.sched_setaffinity(0, allowed)
+    assert len(set(workers.values())) == 1
+
+
 def test_the_arguments_of_run(repo):
     lock = threading.Lock()
 
@@ -188,6 +221,11 @@ def test_a_grid_chooses_by_the_tuning_files_alone(repo, tsbad):
     assert set(test["files"]) == {one.name for one in demo_corpus().series if one.split == "eval"}
     assert test["aggregate"]["auc_roc"] < 0.5  # the winner of the tuning is the worst here
     assert "No setting ran on every file" in tsbad(f"{command} --grid good_on=some,some", code=1)
+
+
+def test_false_in_a_grid_is_no_text(repo, tsbad):
+    tsbad("run dets:signed --corpus corpus -j1 --metrics auc_roc --grid flip=false --json o.json")
+    assert only_test(repo, "o.json")["aggregate"]["auc_roc"] > 0.9
 
 
 @pytest.mark.parametrize(

@@ -198,6 +198,7 @@ def test_published_methods_join_on_the_files_in_common(compare, make_run):
     "text",
     [
         TABLE.replace(",", ";").replace("\n", ";\n"),
+        TABLE.replace(",", ";").replace("0.", "0,").replace("f0,", "f0."),
         ",One,file,Two\n0,0.1,f0,0.9\n1,0.2,f1,0.8",
         TABLE.replace(",", "\t").replace(".csv", ""),
         "\ufeffResults\r\n\r\n" + TABLE.replace("file", "File").replace("\n", "\r\n,,,,\r\n"),
@@ -212,12 +213,14 @@ def test_a_table_as_people_save_it(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "no header"),
-        (TABLE.replace("0.2", "high"), "line 3: One is 'high'"),
-        (TABLE.replace("1000,20", "many,20"), "line 3: ts_len is 'many'"),
+        ("", "is empty"),
+        (TABLE.replace("file", "series"), "no column named 'file'"),
+        (TABLE.replace("0.2", "high"), "row 3: column 'One' holds 'high'"),
+        (TABLE.replace("1000,20", "many,20"), "row 3: column 'ts_len' holds 'many'"),
         (TABLE.replace("0.2", "20"), "from 0 to 1"),
-        (TABLE.replace("0.2", "0,2"), "line 3 has 6 cells"),
-        (TABLE.replace("f1", "f0"), "repeats f0"),
+        (TABLE.replace("0.2", "0,2"), "row 3: expected 5 cells, found 6"),
+        (TABLE.replace("f1", "f0"), "'f0.csv', a second time"),
+        (TABLE.replace("f1.csv", ""), "row 3: .* no name"),
         (TABLE.replace("Two", "One"), "its own"),
     ],
 )
@@ -264,6 +267,7 @@ def test_the_real_leaderboard(real_data):
     ("kind", "said"),
     [
         ("multi", ["180 of the 180 official evaluation files of TSB-AD-M", "of the 30 others"]),
+        ("multi", ["Time_RCD has a sliding_window of 0 for 180 file(s)"]),
         ("uni", ["350 of the 350 official evaluation files of TSB-AD-U", "of the 40 others"]),
     ],
 )
@@ -278,11 +282,13 @@ def test_our_own_entry_is_one_method_with_nine_metrics(compare, make_run):
     entry = make_run(HIGH, LEADERBOARD)
     entry.files = {name: replace(file, seconds=0.9) for name, file in entry.files.items()}
     Path("Multi_Entry.csv").write_text(official_csv(entry))
+    Path("Entry.json").write_text(dump_results(judge(Results(0, {"test": entry}))))
     Path("mine.csv").write_text(official_csv(make_run(LOW, LEADERBOARD)))
     for printed in (
         compare("--published", "Multi_Entry.csv", mine=make_run(LOW, LEADERBOARD)),
         compare("--published", "mine.json", "Multi_Entry.csv"),
         compare("mine.csv", "--published", "Multi_Entry.csv"),
+        compare("mine.csv", "Entry.json"),
     ):
         assert "Entry is better than mine. Entry wins 12" in printed
         assert "Entry" + " 0.600" * 9 + " mine" + " 0.500" * 9 in printed
