@@ -149,14 +149,14 @@ def evaluate(args: argparse.Namespace) -> int:
     """Measure score files made in any language against a corpus's labels."""
     with _prepared(args) as (corpus, protocol):
         from pytest_tsbad._run import Batch
-        from pytest_tsbad._scorers import NO_TRAIN_SCORES, TEST_ROWS_ONLY, score_files
+        from pytest_tsbad._scorers import score_files
 
         batch = Batch.pick(corpus, protocol, args.split, args.dataset)
         folder, scorers = score_files(args.scores, batch.series)
         (evaluation,) = batch.evaluate([scorers], args.seed, args.jobs, _plots(args))
-        for cause in TEST_ROWS_ONLY, NO_TRAIN_SCORES:
-            if not evaluation.files and cause in evaluation.failures.values():
-                raise TsbadError(f"{folder}: {cause}")
+        causes = set(evaluation.failures.values())
+        if len(evaluation.failures) > len(causes) == 1 and not evaluation.files:
+            raise TsbadError(f"{folder}: for every file, {causes.pop()}")  # so the command is wrong
         return _finish(folder.resolve().name, evaluation, args)
 
 
@@ -236,7 +236,7 @@ def _tune(
     print(f"Tuning by {METRICS[metric].title} on {len(batch.series)} tuning file(s)")
     if scored:
         rows = [
-            [str(title), *(f"{figures.get(name, math.nan):.3f}" for name in names)]
+            [str(title), *(METRICS[m].show(figures[m]) if m in figures else "-" for m in names)]
             for title, figures in [*scored, ("chance", chance)]
         ]
         headings = ["setting", *(METRICS[name].title for name in names)]

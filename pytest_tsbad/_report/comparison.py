@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from pytest_tsbad._errors import some
 from pytest_tsbad._report.blocks import Block, Heading, Picture, Table
@@ -52,7 +53,7 @@ def _column(comparison: Comparison, heading: str, metric: str, files: list[str])
 def method_tables(comparison: Comparison) -> Iterator[tuple[str, list[Column]]]:
     """The two tables of a paper, each with its title."""
     weighted = comparison.setup.protocol.average == "weighted"
-    average = "mean weighted by positives" if weighted else "mean"
+    average = "weighted mean" if weighted else "mean"
     title = METRICS[comparison.metric].title
     yield f"{title} by dataset ({average})", by_datasets(comparison)
     main, *others = columns = by_metrics(comparison)
@@ -65,8 +66,10 @@ def method_tables(comparison: Comparison) -> Iterator[tuple[str, list[Column]]]:
 
 
 def as_table(columns: Sequence[Column]) -> Table:
-    rows = [[name, *(_cell(c.values[name]) for c in columns)] for name in columns[0].values]
-    chance = ["chance", *(_cell(column.chance) for column in columns)]
+    rows = [
+        [name, *(_cell(c.metric, c.values[name]) for c in columns)] for name in columns[0].values
+    ]
+    chance = ["chance", *(_cell(column.metric, column.chance) for column in columns)]
     totals = [] if columns[0].chance is None else [chance]
     return Table(["method", *(column.heading for column in columns)], rows, totals)
 
@@ -101,7 +104,7 @@ def outline(
             yield as_table(columns)
         yield from _won_and_lost(comparison)
         if (chance := comparison.average(None, how="mean")) is not None:
-            yield f"chance: random scores get a mean of {chance:.3f}"
+            yield f"chance: random scores get a mean of {_cell(comparison.metric, chance)}"
         yield from comparison.notes
 
 
@@ -110,19 +113,25 @@ def _two(comparison: Comparison) -> Iterator[Block]:
     gained, test = gains(comparison, first, second), paired(comparison)
     wins, ties, losses = tally(gained)
     yield _conclusion(first, second, test) if wins or losses else "They tie on every file."
+    signed = partial(_signed, comparison.metric, digits=4)
     interval = "no interval from one file"
     if test.interval:
-        interval = f"{1 - ALPHA:.0%} interval {test.interval[0]:+.4f} to {test.interval[1]:+.4f}"
+        interval = f"{1 - ALPHA:.0%} interval {' to '.join(map(signed, test.interval))}"
     yield (
         f"{second} wins {wins}, ties {ties} and loses {losses}. Mean difference "
-        f"{test.difference:+.4f}, {interval}; Wilcoxon signed-rank p = {test.p:.2g}."
+        f"{signed(test.difference)}, {interval}; Wilcoxon signed-rank p = {test.p:.2g}."
     )
     gain_of = dict(zip(comparison.files, gained, strict=True))
 
     def row(title: str, files: list[str], how: Average | None = None) -> list[str]:
         before, after = (comparison.average(name, None, files, how) for name in (first, second))
         counts = tally([gain_of[file] for file in files])
-        return [title, str(len(files)), *_change(before, after), *map(str, counts)]
+        return [
+            title,
+            str(len(files)),
+            *_change(comparison.metric, before, after),
+            *map(str, counts),
+        ]
 
     yield Table(
         ["dataset", "files", first, second, "difference", "wins", "ties", "losses"],
@@ -163,7 +172,7 @@ def _many(comparison: Comparison, pictures: bool) -> Iterator[Block]:
             counts = map(str, tally(gains(comparison, reference, name)))
             versus = [*counts, side if ranked.differ(name, reference) else "unclear"]
         means = comparison.average(name, how="mean"), comparison.average(name, how="weighted")
-        rows.append([name, f"{rank:.2f}", *map(_cell, means), *versus])
+        rows.append([name, f"{rank:.2f}", *(_cell(comparison.metric, m) for m in means), *versus])
     against = ["wins", "ties", "losses", f"against {reference}"]
     yield Table(["method", "mean rank", "mean", "weighted", *against], rows)
 
@@ -180,17 +189,23 @@ def _won_and_lost(comparison: Comparison) -> Iterator[Block]:
         moved = sorted((f for f in files if sign * f[0] > 0), key=lambda f: -abs(f[0]))
         if moved:
             yield Heading(3, f"Where {subject} {verb} most against {reference}")
-            rows = [[name, *_change(old, new)] for _, name, old, new in moved[:FILES_NAMED]]
+            rows = [
+                [name, *_change(comparison.metric, *pair)] for _, name, *pair in moved[:FILES_NAMED]
+            ]
             yield Table(["file", reference, subject, "difference"], rows)
 
 
-def _change(before: float | None, after: float | None) -> list[str]:
-    difference = "-" if before is None or after is None else f"{round(after - before, 3) + 0:+.3f}"
-    return [_cell(before), _cell(after), difference]
+def _change(metric: str, before: float | None, after: float | None) -> list[str]:
+    difference = "-" if before is None or after is None else _signed(metric, after - before)
+    return [_cell(metric, before), _cell(metric, after), difference]
 
 
-def _cell(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
+def _signed(metric: str, value: float, digits: int = 3) -> str:
+    return ("-" if round(value, digits) < 0 else "+") + METRICS[metric].show(abs(value), digits)
+
+
+def _cell(metric: str, value: float | None) -> str:
+    return "-" if value is None else METRICS[metric].show(value)
 
 
 def csv_rows(comparisons: Mapping[str, Comparison]) -> Iterator[dict[str, object]]:

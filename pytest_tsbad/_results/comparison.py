@@ -405,7 +405,7 @@ def tally(gained: Sequence[float]) -> tuple[int, int, int]:
 def paired(comparison: Comparison) -> Paired:
     gained = np.array(gains(comparison, *comparison.values))
     mean = float(gained.mean())
-    difference = comparison.sign * mean + 0.0  # never -0.0
+    difference = comparison.sign * mean
     interval, by_mean = None, 0
     if len(gained) > 1:
         error = gained.std(ddof=1) / len(gained) ** 0.5

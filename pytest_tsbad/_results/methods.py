@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._results.average import counts, weight
 from pytest_tsbad._results.baseline import Setup
 from pytest_tsbad._results.model import Evaluation
 from pytest_tsbad._results.storage import load_results_or_baseline
@@ -78,7 +79,7 @@ def run_method(run: Evaluation) -> Method:
     plan = run.plan
     files = {}
     for name, file in run.files.items():
-        weights = {m: file.positives for m in file.metrics if not file.left_out}
+        weights = {m: weight(file, m, "weighted") for m in file.metrics if counts(file, m)}
         files[name] = Entry(
             plan.files[name],
             {metric: file.metrics[metric] for metric in weights},
@@ -145,7 +146,7 @@ def _read_table(file: File, metric: str | None) -> dict[str, Method]:
         if bad.any():
             raise table.bad_cell(int(bad.argmax()), columns["file"], cause)
     rows, positives, rows_used, windows = (
-        _counts(table, columns.get(title))
+        _row_counts(table, columns.get(title))
         for title in ("ts_len", "anomaly_len", "aligned_length", "sliding_window")
     )
     methods = {}
@@ -190,13 +191,13 @@ def _metric_held(table: File, given: str | None, as_on_leaderboard: bool) -> str
     return named[0]
 
 
-def _counts(table: Table, column: int | None) -> Sequence[int | None]:
+def _row_counts(table: Table, column: int | None) -> Sequence[int | None]:
     if column is None:
         return [None] * len(table.frame)
-    counts = table.numbers([column])[:, 0]
-    if (bad := (counts < 0) | (counts % 1 != 0)).any():
+    numbers = table.numbers([column])[:, 0]
+    if (bad := (numbers < 0) | (numbers % 1 != 0)).any():
         raise table.bad_cell(int(bad.argmax()), column, "which is not a number of rows")
-    return [int(count) for count in counts]
+    return [int(number) for number in numbers]
 
 
 def _figures(table: Table, columns: Mapping[str, int]) -> list[dict[str, float]]:

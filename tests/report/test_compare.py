@@ -14,6 +14,7 @@ from scipy import stats
 from pytest_tsbad._cli import main
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad._report.csv_tables import official_csv
+from pytest_tsbad._results.average import averages
 from pytest_tsbad._results.baseline import Baseline, stored
 from pytest_tsbad._results.comparison import Ranking, line_up, paired, ranking
 from pytest_tsbad._results.methods import published_methods, run_method
@@ -114,6 +115,23 @@ def test_only_files_in_common_count_and_the_rest_are_told(compare, make_run):
     assert "left out: 3 of the 12 files of old" in printed
     assert "new failed to score 1 file(s), which may flatter it: f9" in printed
     assert "left out: 1 file(s) with too few positives" in printed
+
+
+def test_each_metric_is_averaged_as_in_the_run(compare, make_run):
+    protocol = replace(FROZEN, metrics=("recall", "false_alarm_rate"))
+    runs = {"a": make_run(LOW, protocol), "b": make_run(HIGH, protocol)}
+    for run in runs.values():
+        for name, file in run.files.items():
+            run.files[name] = replace(file, weights={"false_alarm_rate": 1000 - file.positives})
+        alarms = {"false_alarm_rate": 50.0}
+        run.files["f0"] = replace(  # a healthy host, which counts for its false alarms alone
+            run.files["f0"], positives=0, left_out="no positives", metrics=alarms, chance=alarms
+        )
+    for metric, files in ("recall", 11), ("false_alarm_rate", 12):
+        assert f"on {files} file(s)" in compare("--csv=c.csv", f"--metric={metric}", **runs)
+        table = pd.read_csv("c.csv", index_col="method")[list(protocol.metrics)]
+        for name, run in runs.items():
+            assert dict(table.loc[name]) == pytest.approx(averages(run.files.values(), "weighted"))
 
 
 def test_what_cannot_be_compared_is_refused(compare, make_run):
