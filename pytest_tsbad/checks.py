@@ -242,9 +242,11 @@ def _check_causal(trial: _Trial) -> None:
         score_series, values, range(TRAIN_ROWS, len(values)), scores, TRAIN_ROWS
     )
     if found.kind != "none":
+        trial.series(anomaly_in=0)
         trial.fail(
             f"{found}: {found.explanation}. Rows count from the first of the {TRAIN_ROWS} train "
-            "rows. Compare the scores below with those after a change to the later test rows."
+            f"rows. The two series below have the same test rows before row {ANOMALY.start}, so "
+            "those should get the same scores."
         )
 
 

@@ -190,6 +190,13 @@ def test_the_code_in_a_failure_shows_it_again():
     assert scores[checks.ANOMALY].min() > 5
 
 
+def test_the_code_in_a_causal_failure_shows_the_leak():
+    centred = rolling(25, center=True)
+    runs = re.findall(r"^    (checks\..*)", failures(centred)["causal"], re.MULTILINE)
+    before, after = (eval(run, {"checks": checks, "detector": centred}) for run in runs)
+    assert (before != after).argmax() == checks.ANOMALY.start - 12
+
+
 def test_each_check_is_one_named_item(pytester):
     pytester.makepyfile("""
         from pytest_tsbad.checks import parametrize_with_checks

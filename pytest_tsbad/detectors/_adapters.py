@@ -17,6 +17,7 @@ from pytest_tsbad.detectors._copies import (
     copy_estimator,
     copy_object,
     copy_river,
+    copy_stream,
     library_of,
     overrides,
 )
@@ -45,7 +46,7 @@ def score(detector: Any, job: Job) -> object:
     streams = hasattr(detector, "score_one") and hasattr(detector, "learn_one")
     in_batches = hasattr(detector, "fit") and job.fit_on != "stream"
     if streams and "river" not in libraries and not (in_batches and libraries & ADAPTERS.keys()):
-        return _score_one_by_one(copy_object(detector, job.seed), job)
+        return _score_one_by_one(copy_stream(detector, job.seed), job)
     if classes & FITTED_ROWS_ONLY:
         job.require_fit_on_all(_name(detector))
     for library, adapter in ADAPTERS.items():
@@ -278,18 +279,17 @@ def _score_sklearn(estimator: Any, job: Job) -> object:
     method, sign = _sklearn_method(estimator)
     model = copy_estimator(estimator, job.seed)
     model.fit(job.train)
-    return sign * check_scores(
-        getattr(model, own or method)(job.test), job.test.shape[0]
-    )
+    return sign * check_scores(getattr(model, own or method)(job.test), job.test.shape[0])
 
 
 def _own_scoring_method(estimator: Any) -> str | None:
-    """The one that the youngest subclass from outside scikit-learn overrides."""
-    classes = type(estimator).__mro__
-    for index, cls in enumerate(classes):
+    """The one that the object, or else the youngest subclass outside scikit-learn, overrides."""
+    owners = [estimator, *type(estimator).__mro__]
+    for index, owner in enumerate(owners):
+        stock = isinstance(owner, type) and library_of(owner) == "sklearn"
         for method in ("score_samples", "decision_function"):
-            inherited = any(method in vars(base) for base in classes[index + 1 :])
-            if method in vars(cls) and inherited and library_of(cls) != "sklearn":
+            inherited = any(method in vars(base) for base in owners[index + 1 :])
+            if method in vars(owner) and inherited and not stock:
                 return method
     return None
 

@@ -20,7 +20,9 @@ def library_of(cls: type) -> str:
 
 
 def overrides(model: object, method: str, library: str) -> bool:
-    """Whether a class from outside `library` replaces a method that `library` implements."""
+    """Whether a subclass, or the object itself, replaces a method that `library` implements."""
+    if method in vars(model):
+        return True
     owners = [cls for cls in type(model).__mro__ if method in vars(cls)]
     stock = [vars(cls)[method] for cls in owners if library_of(cls) == library]
     implemented = any(not getattr(one, "__isabstractmethod__", False) for one in stock)
@@ -65,16 +67,22 @@ def _deep_copy(value: Any) -> Any:
     return deepcopy(value, {id(generator): generator})
 
 
+def _new_seeds(model: object, seed: int) -> dict[str, int]:
+    names = (name for name in SEED_NAMES if hasattr(model, name))
+    return {name: seed for name in names if seed_is_unset(model, name, getattr(model, name))}
+
+
+def copy_stream(model: Any, seed: int) -> Any:
+    """A user's streaming object may hold loaded weights, so it is rebuilt only to take a seed."""
+    return copy_object(model, seed) if _new_seeds(model, seed) else _deep_copy(model)
+
+
 def copy_object(model: Any, seed: int, **known: object) -> Any:
     """For a class with no `clone`. `known` has the arguments that it keeps under other names.
 
     It is built anew where that is possible, since many constructors draw random numbers.
     """
-    seeds = {
-        name: seed
-        for name in SEED_NAMES
-        if hasattr(model, name) and seed_is_unset(model, name, getattr(model, name))
-    }
+    seeds = _new_seeds(model, seed)
     if (arguments := _arguments(model, known)) is not None:
         # An attribute may only share its name with an argument, as in `self.window = deque(...)`.
         # Then the constructor fails, or the attribute comes out changed.

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from pytest_tsbad._series import Floats
 
-TRIAL_TRAIN_ROWS, TRIAL_TEST_ROWS = 512, 128
+TRIAL_TRAIN_ROWS = 512
 
 
 def run(detector: object, job: Job) -> Floats:
@@ -45,14 +45,17 @@ def _checked(detector: object, job: Job) -> Floats:
 def _safe_to_thin(detector: object) -> bool:
     if isinstance(detector, Recipe):
         return detector.handles_stride
-    stock_sklearn = library_of(type(detector)) == "sklearn" and not hasattr(detector, "steps")
+    holds_others = hasattr(detector, "steps") or hasattr(detector, "cv")  # a pipeline or a search
+    stock_sklearn = library_of(type(detector)) == "sklearn" and not holds_others
     return stock_sklearn or type(detector) is RandomCutForest
 
 
 def _small_trial(detector: object, job: Job) -> bool | None:
-    """`_uses_neighbours` on few rows, so that a slow detector stays affordable."""
-    step = -(-len(job.test) // TRIAL_TEST_ROWS)
-    small = Job(job.train[:TRIAL_TRAIN_ROWS], job.test[::step], job.seed)
+    """`_uses_neighbours` with few train rows, so that a slow detector stays affordable.
+
+    Every test row is kept, since a window or a season that is longer than they are does nothing.
+    """
+    small = Job(job.train[:TRIAL_TRAIN_ROWS], job.test, job.seed)
     try:
         return _uses_neighbours(detector, small)
     except Exception:  # it may need more rows. If the fault is another, the full rows will show it

@@ -61,10 +61,20 @@ def test_the_youngest_override_counts():
     assert auc_roc(LABELS, run(twice, job())) > 0.8
 
 
-def test_a_method_that_is_replaced_on_the_object_runs():
-    model = KNN()
-    model.decision_function = lambda X: np.zeros(len(X))
-    assert not run(model, job()).any()
+@pytest.mark.parametrize(
+    ("base", "method", "fit_on"),
+    [
+        (KNN, "decision_function", "train"),
+        (KNN, "decision_function", "all"),
+        (IsolationForest, "decision_function", "train"),
+        (RandomCutForest, "score", "train"),
+        (RandomCutForest, "score", "stream"),
+    ],
+)
+def test_a_method_that_is_replaced_on_the_object_runs(base, method, fit_on):
+    model = base()
+    setattr(model, method, lambda X: np.zeros(len(X)))
+    assert not run(model, job(fit_on)).any()
 
 
 def test_a_negated_river_pipeline_is_bad():
@@ -143,6 +153,13 @@ def test_any_class_can_stream(fit_on):
     original = Projection(0.1)
     assert np.array_equal(run(original, job(fit_on)), expected[len(TRAIN) :])
     assert not original.mean.any()
+
+
+def test_a_streaming_object_with_a_seed_of_its_own_keeps_its_loaded_weights():
+    model = Projection(seed=5)
+    model.weights = np.zeros(3)
+    assert not run(model, job("stream")).any()
+    assert not model.mean.any()
 
 
 @pytest.mark.parametrize("keep", [lambda n: deque(maxlen=n), lambda n: 2 * n])

@@ -6,6 +6,7 @@ import pytest
 from pyod.models.ecod import ECOD
 from pyod.models.knn import KNN
 from pyod.models.ts_od import TimeSeriesOD
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KernelDensity, LocalOutlierFactor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -39,17 +40,25 @@ def seasonal(train, test):
     return np.abs(rows[300:] - rows[:-300]).sum(axis=1)[-len(test) :]
 
 
+def with_yesterday(train, test):
+    scores = pd.Series(distance(train, test))
+    return scores + scores.diff(288).abs().fillna(0)
+
+
 def zeros_if_short(train, test):
     return trailing(train, test) if len(test) > 200 else np.zeros(len(test))
 
 
+STEPS = make_pipeline(FunctionTransformer(lambda X: np.diff(X, axis=0, prepend=0)), KernelDensity())
 NEIGHBOURLY = [
     trailing,
     seasonal,
+    with_yesterday,
     zeros_if_short,
     lambda train, test: windowed(distance, 200, "end")(train, test),
     TimeSeriesOD(KNN(), window_size=4),
-    make_pipeline(FunctionTransformer(lambda X: np.diff(X, axis=0, prepend=0)), KernelDensity()),
+    STEPS,
+    GridSearchCV(STEPS, {"kerneldensity__bandwidth": [1]}, cv=2),
 ]
 
 
@@ -96,7 +105,7 @@ def test_a_detector_of_single_rows_is_taken(detector):
     assert len(scores(detector, 5)) == 360
 
 
-def test_the_trial_is_small():
+def test_the_trial_has_few_train_rows():
     sizes = []
 
     def detector(train, test):
@@ -104,4 +113,4 @@ def test_the_trial_is_small():
         return distance(train, test)
 
     assert np.array_equal(scores(detector, 2), distance(VALUES[:600], VALUES[600::2]))
-    assert sizes == [(512, 113), (512, 113), (600, 900)]
+    assert sizes == [(512, 900), (512, 900), (600, 900)]
