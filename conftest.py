@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 pytest_plugins = ["pytester", "pytest_tsbad.plugin"]
+collect_ignore = ["tests/libraries"]  # .ci/libraries installs what they need, and runs them
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""These tests need libraries that are large, or that pin old versions of ours."""
+"""These tests need large libraries, so `make test` leaves them to .ci/libraries."""
 
 import numpy as np
 import pytest

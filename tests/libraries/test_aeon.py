@@ -1,17 +1,13 @@
 import numpy as np
 import pytest
-
-from pytest_tsbad import checks
-from pytest_tsbad._errors import TsbadError
-
-pytest.importorskip("aeon")
-pytest.importorskip("pyod")
-
 from aeon.anomaly_detection.series import PyODAdapter
 from aeon.anomaly_detection.series.distance_based import LOF, KMeansAD
 from aeon.anomaly_detection.series.outlier_detection import IsolationForest
 from aeon.classification import DummyClassifier
 from pyod.models.iforest import IForest
+
+from pytest_tsbad import checks
+from pytest_tsbad._errors import TsbadError
 
 
 @checks.parametrize_with_checks([KMeansAD(n_clusters=4), LOF()])

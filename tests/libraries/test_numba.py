@@ -1,7 +1,5 @@
+import numba
 import numpy as np
-import pytest
-
-numba = pytest.importorskip("numba")
 
 
 def test_compiled_code_follows_the_seed(assert_follows_the_seed):

@@ -1,11 +1,8 @@
 import numpy as np
 import pytest
+from pysad.models import LODA, HalfSpaceTrees, RobustRandomCutForest, RSHash
 
 from pytest_tsbad import checks
-
-pytest.importorskip("pysad")
-
-from pysad.models import LODA, HalfSpaceTrees, RobustRandomCutForest, RSHash
 
 BOUNDS = [-3] * 3, [3] * 3
 BUILDERS = [

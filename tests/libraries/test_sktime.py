@@ -1,17 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-
-from pytest_tsbad import checks
-from pytest_tsbad._errors import TsbadError
-
-pytest.importorskip("sktime")
-
 from sktime.detection.base import BaseDetector
 from sktime.detection.bs import BinarySegmentation
 from sktime.detection.hampel import HampelDetector
 from sktime.detection.lof import SubLOF
 from sktime.detection.naive import ThresholdDetector
+
+from pytest_tsbad import checks
+from pytest_tsbad._errors import TsbadError
 
 
 @checks.parametrize_with_checks([HampelDetector(window_length=100)], columns=1)

@@ -2,12 +2,12 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
+import torch
+from pyod.models.auto_encoder import AutoEncoder
+from pyod.models.lunar import LUNAR
 
 from pytest_tsbad import checks
 from pytest_tsbad._seeds import globally_seeded
-
-torch = pytest.importorskip("torch")
 
 
 def network(train, test):
@@ -48,13 +48,11 @@ assert type(torch.__loader__).__name__ == "SourceFileLoader"
 
 
 def test_pyods_default_seed_of_42_is_unset(assert_follows_the_seed):
-    module = pytest.importorskip("pyod.models.auto_encoder")
-    assert_follows_the_seed(lambda: module.AutoEncoder(epoch_num=1, verbose=0))
+    assert_follows_the_seed(lambda: AutoEncoder(epoch_num=1, verbose=0))
 
 
 def test_lunar_gets_its_seed_through_the_constructor(rows):
-    module = pytest.importorskip("pyod.models.lunar")
     train, test = rows
-    model = module.LUNAR(n_epochs=2, random_state=2026).fit(train)
-    scores = checks.score(module.LUNAR(n_epochs=2), train, test)
+    model = LUNAR(n_epochs=2, random_state=2026).fit(train)
+    scores = checks.score(LUNAR(n_epochs=2), train, test)
     assert np.array_equal(scores, model.decision_function(test))

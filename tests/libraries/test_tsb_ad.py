@@ -1,15 +1,5 @@
 import numpy as np
 import pytest
-
-from pytest_tsbad import checks
-from pytest_tsbad._errors import TsbadError
-
-pytest.importorskip("TSB_AD")
-pytest.importorskip("torch")  # its models import these
-pytest.importorskip("arch")
-pytest.importorskip("hurst")
-pytest.importorskip("tsfresh")
-
 from TSB_AD.model_wrapper import run_LOF, run_OCSVM
 from TSB_AD.models.EIF import EIF
 from TSB_AD.models.IForest import IForest
@@ -17,6 +7,9 @@ from TSB_AD.models.LOF import LOF
 from TSB_AD.models.OCSVM import OCSVM
 from TSB_AD.models.POLY import POLY
 from TSB_AD.models.USAD import USAD
+
+from pytest_tsbad import checks
+from pytest_tsbad._errors import TsbadError
 
 
 def test_the_scores_are_those_of_the_official_runner(rows, monkeypatch):
