@@ -79,7 +79,7 @@ def scope(comparison: Comparison) -> str:
     setup = f"{comparison.setup.corpus}, {comparison.setup}".removeprefix(", ")
     rules = {method.window_rule or "not stated" for method in comparison.methods.values()}
     first_rule = f"window rule {comparison.setup.protocol.window_rule}"
-    setup = setup.replace(first_rule, f"window rule {' and '.join(sorted(rules))}")
+    setup = setup.replace(first_rule, f"window rule {' / '.join(sorted(rules))}")
     return (
         f"{METRICS[comparison.metric].title}{' (lower is better)' * (comparison.sign < 0)} "
         f"on {len(comparison.files):,} file(s) in common; {setup}. "

@@ -222,11 +222,11 @@ def _with_ties_restored(methods: Methods) -> Methods:
         old = baseline.files[file]
         for run in methods.values():
             new = run.files.get(file)
-            if new is None or run.is_baseline or run.window_rule != baseline.window_rule:
+            if run.is_baseline or not (new and new.first_seed and old.first_seed):
                 continue
             shared = {name: new.metrics[name] for name in old.metrics.keys() & new.metrics.keys()}
             equal = all(abs(shared[name] - old.metrics[name]) < 10**-DIGITS for name in shared)
-            if equal or (old.digest and old.digest == new.digest):
+            if equal or old.first_seed.same_scores(new.first_seed):
                 return replace(old, metrics={**old.metrics, **shared})
         return old
 

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad._results.average import counts, weight
-from pytest_tsbad._results.baseline import Setup
+from pytest_tsbad._results.baseline import Baseline, Setup
 from pytest_tsbad._results.model import Evaluation
-from pytest_tsbad._results.storage import load_results_or_baseline
+from pytest_tsbad._results.storage import as_evaluation, load_results_or_baseline
 from pytest_tsbad.corpus._files import File, list_files
 from pytest_tsbad.corpus._kinds import dataset_in
 from pytest_tsbad.metrics import LEADERBOARD as NINE
 from pytest_tsbad.metrics import METRICS
-from pytest_tsbad.protocol import LEADERBOARD
+from pytest_tsbad.protocol import LEADERBOARD, FileResult
 
 if TYPE_CHECKING:
     from pytest_tsbad.corpus._table import Table
@@ -48,7 +48,7 @@ class Entry:
     rows: int | None = None
     positives: int | None = None
     fingerprint: str | None = None
-    digest: str | None = None  # of the scores
+    first_seed: FileResult | None = None
     chance: Mapping[str, float] = field(default_factory=dict)
     # What a few tables admit to:
     rows_used: int | None = None  # if it measured only some of the rows
@@ -71,11 +71,13 @@ class Method:
 
 def stored_methods(path: Path) -> dict[str, Method]:
     """The methods in a results file, by test id. A baseline's one method has the id ""."""
-    methods = {name: run_method(run) for name, run in load_results_or_baseline(path).tests.items()}
-    return {"" if method.is_baseline else name: method for name, method in methods.items()}
+    stored = load_results_or_baseline(path)
+    if isinstance(stored, Baseline):
+        return {"": run_method(as_evaluation(stored), stored)}
+    return {name: run_method(run) for name, run in stored.tests.items()}
 
 
-def run_method(run: Evaluation) -> Method:
+def run_method(run: Evaluation, baseline: Baseline | None = None) -> Method:
     plan = run.plan
     files = {}
     for name, file in run.files.items():
@@ -87,7 +89,7 @@ def run_method(run: Evaluation) -> Method:
             file.rows or None,  # a baseline of format 1 has 0
             file.positives,
             file.fingerprint,
-            file.digest,
+            baseline.files[name] if baseline else file,
             file.chance,
         )
     return Method(
@@ -96,7 +98,7 @@ def run_method(run: Evaluation) -> Method:
         plan.protocol.measured,
         plan.main_metric,
         plan.protocol.window_rule,
-        is_baseline=any(file.metrics and not file.chance for file in run.files.values()),
+        is_baseline=baseline is not None,
         failed=sorted(run.failures.keys() - run.files.keys()),
     )
 

@@ -95,14 +95,9 @@ def load_results(path: Path) -> Results:
     return _load(path, "results file", _results)
 
 
-def load_results_or_baseline(path: Path) -> Results:
-    """For `tsbad compare`. A baseline becomes one test, named after its file."""
-
-    def build(document: Document) -> Results:
-        if "tests" in document:
-            return _results(document)
-        baseline = _baseline(document)
-        return Results(baseline.seeds[0], {path.stem: as_evaluation(baseline)})
+def load_results_or_baseline(path: Path) -> Results | Baseline:
+    def build(document: Document) -> Results | Baseline:
+        return _results(document) if "tests" in document else _baseline(document)
 
     return _load(path, "file", build)
 

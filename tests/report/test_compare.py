@@ -362,8 +362,8 @@ def test_baselines(compare, make_run):
     tests = {"same": make_run(LOW), "other": make_run(HIGH)}
     assert "They tie on every file" in compare("steady.json", "--test=same", run=tests)
     run = make_run(LOW)
-    for name in "f0", "f1":  # these have the scores of the baseline's first seed
-        run.files[name] = replace(run.files[name], digest="old.json")
+    for name, file in run.files.items():  # two have the scores of the baseline's first seed
+        run.files[name] = replace(file, digest="old.json" if name in ("f0", "f1") else "other")
     assert "old wins 10, ties 2 and loses 0" in compare("old.json", run=run)
     run.files["f3"] = replace(run.files["f3"], fingerprint="other")
     assert "different data" in compare("old.json", run=run, code=4)
@@ -374,6 +374,13 @@ def test_files_of_format_1(compare, name):
     stored = Path(__file__).parent.parent / "results" / "format1" / name
     Path("copy.json").write_bytes(stored.read_bytes())
     assert "They tie on every file" in compare(str(stored), "copy.json")
+
+
+def test_a_baseline_of_format_1_ties_with_the_run_that_left_it_unchanged(compare):
+    folder = Path(__file__).parent.parent / "results" / "format1"
+    printed = compare(str(folder / "baseline.json"), str(folder / "results.json"))
+    assert "They tie on every file" in printed
+    assert "window rule 1.5." in printed
 
 
 def test_a_comparison_across_window_rules_says_so(compare, make_run):
