@@ -26,10 +26,6 @@ TEST_ROWS_ONLY = (
     "there are scores for the test rows only, as a run under the frozen protocol writes them, and "
     "the leaderboard protocol needs one for every row: give --protocol frozen"
 )
-NO_TRAIN_SCORES = (
-    "there are scores for the test rows only, and a metric needs a threshold that is chosen on the "
-    "train rows: give a score for every row, or --threshold"
-)
 
 
 @dataclass(frozen=True)
@@ -124,8 +120,6 @@ def _accept_file(paths: list[Path], protocol: Protocol, series: Series, seed: in
             raise TsbadError(TEST_ROWS_ONLY)
     elif scores.shape == (rows,):
         return accept(protocol, series, scores[train_end:], scores[protocol.lags - 1 : train_end])
-    elif protocol.needs_train_scores and scores.shape == (rows - train_end,):
-        raise TsbadError(NO_TRAIN_SCORES)
     return accept(protocol, series, scores)
 
 

@@ -220,6 +220,6 @@ def csv_rows(comparisons: Mapping[str, Comparison]) -> Iterator[dict[str, object
                 **{heading: column.values[name] for heading, column in figures.items()},
                 "files": len(comparison.files),
                 "covers": comparison.coverage,
-                "window_rule": comparison.methods[name].window_rule,
+                "window": f"rule {comparison.methods[name].window_rule or 'not stated'}",
                 "comparison": title,
             }

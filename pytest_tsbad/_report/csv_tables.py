@@ -2,12 +2,16 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad._results.model import Evaluation
 from pytest_tsbad.metrics import LEADERBOARD, METRICS
 from pytest_tsbad.protocol import Protocol
+
+# Text that a spreadsheet would run as a formula, or turn into a number or a date.
+_NO_TEXT = re.compile(r"\s*([=+@-]|\.?\d[\d\s.,:/%eE+-]*$)")
 
 
 def require_official(protocol: Protocol) -> None:
@@ -35,13 +39,7 @@ def csv_text(rows: Sequence[Mapping[str, object]]) -> str:
     """A column for each key that any row has."""
 
     def cells(values: Iterable[object]) -> list[object]:
-        # A spreadsheet would run a text that starts like a formula.
-        return [
-            f"'{value}"
-            if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-            else value
-            for value in values
-        ]
+        return [f"'{v}" if isinstance(v, str) and _NO_TEXT.match(v) else v for v in values]
 
     header = list({key: None for row in rows for key in row})
     text = io.StringIO()

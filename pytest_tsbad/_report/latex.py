@@ -11,6 +11,7 @@ _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi mathit{o} pi rho "
     "varsigma sigma tau upsilon phi chi psi omega"
 )
+_GREEK_CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 _ESCAPES = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -18,8 +19,10 @@ _ESCAPES = str.maketrans(
         **{character: f"{{{character}}}" for character in "[]*"},
         # pdfLaTeX refuses Greek letters, as in β-VAE.
         **{
-            chr(ord("\N{GREEK SMALL LETTER ALPHA}") + offset): f"$\\{name}$"
+            chr(alpha + offset): f"$\\{spelt}$"
             for offset, name in enumerate(_GREEK.split())
+            for alpha, spelt in ((0x3B1, name), (0x391, name.title()))
+            if spelt in f"{_GREEK} {_GREEK_CAPITALS}"
         },
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,6 +34,7 @@ FACTS = (
     "point_anomaly",
     "seq_anomaly",
 )
+SUMMARY_ROWS = ("mean", "average", "avg", "median", "total")
 # How the leaderboard's tables start their names: Uni_SHADE.csv, Multi_SHADE.csv.
 _TRACK = re.compile("^(uni|multi)_", re.IGNORECASE)
 
@@ -143,6 +144,8 @@ def _read_table(file: File, metric: str | None) -> dict[str, Method]:
         held = _metric_held(file, metric, as_on_leaderboard=columns.keys() >= set(FACTS))
         layout = {method: {held: columns[method]} for method in others}
 
+    summary = table.frame[columns["file"]].str.lower().isin(SUMMARY_ROWS)
+    table = replace(table, frame=table.frame[~summary])
     names = table.frame[columns["file"]].str.removesuffix(".csv")
     for bad, cause in (names == "", "which is no name"), (names.duplicated(), "a second time"):
         if bad.any():

@@ -325,7 +325,7 @@ def test_evaluate_on_the_folder_that_pytest_has_just_written(repo, tsbad):
     assert "give --protocol frozen" in tsbad(command, code=4)
     tsbad(f"{command} --protocol frozen --json again.json")
     assert only_test(repo, "again.json")["aggregate"] == expected["aggregate"]
-    assert "or --threshold" in tsbad(f"{command} --protocol frozen --metrics recall", code=4)
+    assert "with --threshold" in tsbad(f"{command} --protocol frozen --metrics recall", code=4)
     repo.write("def test_two(tsb_ad_m_series, tsb_ad): tsb_ad.evaluate(bad)", "test_other")
     repo.run("--tsb-ad-scores=scores")
     assert "several tests: give one of" in tsbad(command, code=4)
@@ -345,7 +345,7 @@ def test_a_production_system_is_judged_on_own_data(repo, tsbad):
     alarms = (rows >= 605) & (rows < 625)
     found = figures(alarms, "--threshold 0.5")
     assert (found["precision"], found["recall"], found["detection_delay"]) == (0.75, 0.75, 5)
-    assert figures(alarms, "--threshold 0.5 --smoothing 0.25")["detection_delay"] == 7
+    assert figures(2 * alarms, "--threshold 1 --smoothing 0.25")["detection_delay"] == 7
     # The 200 train rows score 0 to 199, so 50 in 1,000 of them lie above 189.
     scores = np.where(rows < 200, rows, np.where(labels, rows - 420, 0))
     assert figures(scores, "--false-alarm-rate 50 --smoothing none")["recall"] == 0.5

@@ -217,6 +217,7 @@ def test_published_methods_join_on_the_files_in_common(compare, make_run):
     [
         TABLE.replace(",", ";").replace("\n", ";\n"),
         TABLE.replace(",", ";").replace("0.", "0,").replace("f0,", "f0."),
+        TABLE + "Total,0.3,1.7,,\n",
         ",One,file,Two\n0,0.1,f0,0.9\n1,0.2,f1,0.8",
         TABLE.replace(",", "\t").replace(".csv", ""),
         "\ufeffResults\r\n\r\n" + TABLE.replace("file", "File").replace("\n", "\r\n,,,,\r\n"),
@@ -424,12 +425,12 @@ def test_the_tables_are_sorted_by_the_metric_in_every_format(compare, make_run):
     assert list(table.loc["spiky", ["pa_f1", "vus_pr on A"]]) == pytest.approx([0.55, 0.7])
 
 
-AWKWARD = [r"\input{x} 50% $a_b^c$ & #1 ~", "[1] <a|b> --x", "*β-VAE é", "=1+1"]
+AWKWARD = [r"\input{x} 50% $a_b^c$ & #1 ~", "[1] <a|b> --x", "*β-VAE é Ψ", "1e5", "=1+1"]
 
 
 def test_names_stay_text_in_csv(compare, make_run):
     compare("--csv=c.csv", all={name: make_run(LOW) for name in AWKWARD})
-    assert set(pd.read_csv("c.csv")["method"]) == {*AWKWARD[:-1], "'=1+1"}
+    assert set(pd.read_csv("c.csv")["method"]) == {*AWKWARD[:-2], "'1e5", "'=1+1"}
 
 
 @pytest.mark.skipif(not all(map(which, ["pdflatex", "pdftotext"])), reason="needs TeX and Poppler")
