@@ -1,9 +1,12 @@
 """What a report of one run says, and in which order. Each format then draws these blocks."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain, zip_longest
 
+from pytest_tsbad._errors import some
 from pytest_tsbad._report.blocks import Block, Heading, Plot, Problem, Table
-from pytest_tsbad._results.average import averages, shortfall
+from pytest_tsbad._results.alerts import with_alerts
+from pytest_tsbad._results.average import averages, counts, shortfall
 from pytest_tsbad._results.gate import Change
 from pytest_tsbad._results.model import Evaluation, RunVerdict, Verdict
 from pytest_tsbad.metrics import METRICS
@@ -13,6 +16,7 @@ GRAVITY = ("failed", "not judged", "passed", "measured")
 MOST_PLOTTED = 5  # of the most regressed files, and again of the worst
 # Of the rows of losses, and again of gains, so that a regression fits one screen.
 MOST_FILES, MOST_DATASETS = 8, 3
+MOST_MISSED, MOST_MISSED_ON_PAGE = 8, 500
 
 
 def outline(verdict: RunVerdict, *, detailed: bool) -> Iterator[Block]:
@@ -20,10 +24,10 @@ def outline(verdict: RunVerdict, *, detailed: bool) -> Iterator[Block]:
     results = verdict.results
     statuses = [test.status for test in verdict.tests.values()]
     statuses += ["not judged"] * len(results.not_run)
-    counts = [f"{statuses.count(status)} {status}" for status in GRAVITY if status in statuses]
+    tally = [f"{statuses.count(status)} {status}" for status in GRAVITY if status in statuses]
     yield Heading(1, "Anomaly detection", verdict.status)
     shard = "; shard {} of {}".format(*results.shard) if results.shard else ""
-    yield f"Tests: {', '.join(counts) or 'none ran'}. Seed {results.seed}{shard}."
+    yield f"Tests: {', '.join(tally) or 'none ran'}. Seed {results.seed}{shard}."
     yield from map(Problem, verdict.problems)
     yield from results.notes
     yield from sections(verdict, detailed=detailed)
@@ -53,6 +57,7 @@ def section(evaluation: Evaluation, verdict: Verdict, *, detailed: bool) -> Iter
     elif evaluation.files and not detailed:
         yield _dataset_table(evaluation)
     yield from verdict.notes
+    yield from _alerts(evaluation, detailed=detailed)
     if detailed:
         yield from _details(evaluation, verdict)
     elif thin := _left_out(evaluation):
@@ -61,9 +66,37 @@ def section(evaluation: Evaluation, verdict: Verdict, *, detailed: bool) -> Iter
             yield f"left out: {len(thin) - MOST_FILES} more files"
 
 
+def _alerts(evaluation: Evaluation, *, detailed: bool) -> Iterator[Block]:
+    """What the threshold flagged in all, and the incidents that it missed."""
+    alerts = with_alerts(evaluation.files)
+    if not alerts:
+        return
+    incidents = sum(one.incidents for one in alerts.values())
+    caught = sum(one.caught for one in alerts.values())
+    flagged = sum(one.false_alarms for one in alerts.values())
+    normal = sum(evaluation.files[name].rows - evaluation.files[name].positives for name in alerts)
+    yield (
+        f"caught {caught:,} of {incidents:,} incident(s), "
+        f"and flagged {flagged:,} of {normal:,} normal rows"
+    )
+    if caught == incidents:
+        return
+    if "time_to_alert" in evaluation.plan.protocol.measured:
+        yield "in time_to_alert, a missed incident counts as the whole time of its series"
+    missed = [[name, *span] for name, one in alerts.items() for span in one.missed]
+    rows = missed[: MOST_MISSED_ON_PAGE if detailed else MOST_MISSED]
+    if more := incidents - caught - len(rows):
+        rows.append([f"and {more:,} more", "", ""])
+    yield from [Heading(3, "Missed incidents")] * detailed
+    yield Table(["missed in", "from", "to"], rows)
+
+
 def _details(evaluation: Evaluation, verdict: Verdict) -> Iterator[Block]:
     drops = {
-        change.name: f"{METRICS[change.metric].title} {change.before:.3f} → {change.after:.3f}"
+        change.name: "{} {} → {}".format(
+            METRICS[change.metric].title,
+            *map(METRICS[change.metric].show, (change.before, change.after)),
+        )
         for change in verdict.moved("file", worse=True)
     }
     gate = evaluation.plan.gate
@@ -83,8 +116,9 @@ def _change_table(verdict: Verdict, main_metric: str) -> Table | None:
     """The losses, worst first, then the gains, and then the aggregate. None if nothing moved."""
 
     def row(change: Change) -> list[str]:
-        values = [f"{value:.3f}" for value in (change.before, change.after, change.limit)]
-        moved = f"{change.after - change.before:+.3f}"
+        show = METRICS[change.metric].show
+        values = map(show, (change.before, change.after, change.limit))
+        moved = "+" * (change.after >= change.before) + show(change.after - change.before)
         result = "worse" if change.worse else "better" if change.better else ""
         name = change.name + f" ({change.remark})" * bool(change.remark)
         return [name, METRICS[change.metric].title, *values, moved, result]
@@ -114,7 +148,7 @@ def _dataset_table(evaluation: Evaluation) -> Table:
     def row(
         title: str, files: Collection[FileResult], how: Average, chance: bool = False
     ) -> list[str]:
-        counted = [file for file in files if not file.left_out]
+        counted = [file for file in files if _counted_for(file)]
         sizes = [f"{len(counted):,}", f"{sum(file.positives for file in counted):,}"]
         return [title, *sizes, *_figures(averages(files, how, chance), names)]
 
@@ -134,7 +168,9 @@ def _dataset_table(evaluation: Evaluation) -> Table:
 def _file_table(evaluation: Evaluation, verdict: Verdict) -> Table:
     metrics = evaluation.plan.protocol.measured
     # Each line overrides the one before it with something graver.
-    outcomes = {name: "left out" for name, file in evaluation.files.items() if file.left_out}
+    outcomes = {
+        name: "left out" for name, file in evaluation.files.items() if not _counted_for(file)
+    }
     outcomes |= {change.name: "better" for change in verdict.moved("file", worse=False)}
     outcomes |= dict.fromkeys(evaluation.failures, "failed")
     outcomes |= {change.name: "worse" for change in verdict.moved("file", worse=True)}
@@ -158,25 +194,48 @@ def _file_table(evaluation: Evaluation, verdict: Verdict) -> Table:
 
 
 def _figures(values: Mapping[str, float], names: Sequence[str]) -> list[str]:
-    return [f"{values[name]:.3f}" if name in values else "-" for name in names]
+    return [METRICS[name].show(values[name]) if name in values else "-" for name in names]
+
+
+def _counted_for(file: FileResult) -> tuple[str, ...]:
+    return tuple(metric for metric in METRICS if metric in file.metrics and counts(file, metric))
 
 
 def _left_out(evaluation: Evaluation) -> list[str]:
-    """A line for each file that counts in no aggregate."""
-    files = sorted(evaluation.files.items())
-    return [f"left out: {name} ({file.left_out})" for name, file in files if file.left_out]
+    """A line for each group of files that count for some metrics only, and each that for none."""
+    partly: dict[tuple[str, ...], list[str]] = {}
+    wholly = []
+    for name, file in sorted(evaluation.files.items()):
+        if not (metrics := _counted_for(file)):
+            wholly.append(f"left out: {name} ({file.left_out})")
+        elif len(metrics) < len(evaluation.plan.protocol.measured):
+            partly.setdefault(metrics, []).append(f"{name} ({file.left_out})")
+    return [f"counted only for {', '.join(m)}: {some(n, 3)}" for m, n in partly.items()] + wholly
 
 
 def _worst(evaluation: Evaluation) -> dict[str, str]:
-    """A caption for each file that counts, worst first."""
-    metric = evaluation.plan.main_metric
-    files = {name: file for name, file in sorted(evaluation.files.items()) if not file.left_out}
-    order = sorted(files, key=lambda name: -shortfall(metric, files[name].metrics[metric], 0))
-    return {
-        name: f"{METRICS[metric].title} {files[name].metrics[metric]:.3f}, "
-        f"chance {files[name].chance[metric]:.3f}"
-        for name in order
-    }
+    """A caption for each file that counts, worst first.
+
+    The gated metrics of a threshold take turns: a file's false alarms show in no other figure.
+    """
+    plan, files = evaluation.plan, dict(sorted(evaluation.files.items()))
+
+    def worst_by(metric: str) -> list[tuple[str, str]]:
+        values = {
+            name: file.metrics[metric] for name, file in files.items() if counts(file, metric)
+        }
+        title, show = METRICS[metric].title, METRICS[metric].show
+        return [
+            (name, f"{title} {show(values[name])}, chance {show(files[name].chance[metric])}")
+            for name in sorted(values, key=lambda name: -shortfall(metric, values[name], 0))
+        ]
+
+    gated = [metric for metric in plan.gated_metrics if METRICS[metric].needs_threshold]
+    turns = zip_longest(*map(worst_by, dict.fromkeys([plan.main_metric, *gated])))
+    captions: dict[str, str] = {}
+    for name, caption in filter(None, chain.from_iterable(turns)):
+        captions.setdefault(name, caption)
+    return captions
 
 
 def _plots(

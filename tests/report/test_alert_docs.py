@@ -1,0 +1,70 @@
+"""The examples of the pages on metrics, protocols and a team's telemetry run as they are written."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pytest_tsbad._cli import main
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+
+
+def write_telemetry(folder, incidents):
+    """Ten days of three hosts, of which one is healthy, and the scores of a production system."""
+    rng, tables = np.random.default_rng(0), []
+    times = pd.date_range("2026-03-01", "2026-03-11", freq="min", inclusive="left")
+    for host in ("db-1", "web-1", "web-2"):
+        z = rng.normal(size=(len(times), 3))
+        for start, end in incidents.loc[incidents.host == host, ["start", "end"]].to_numpy():
+            z[(times >= start) & (times <= end), : 2 if host == "db-1" else 1] += 6
+        table = pd.DataFrame([40, 12, 0.3] + z * [3, 1, 0.02], columns=["cpu", "latency", "errors"])
+        score = z[:, 0] * (host != "db-1")
+        tables.append(table.assign(time=times, host=host, score=score))
+    table = pd.concat(tables).sort_values("time", kind="stable")
+    table.drop(columns="score").to_parquet(folder / "metrics.parquet", index=False)
+    table[["time", "host", "score"]].to_parquet(folder / "production.parquet", index=False)
+
+
+def test_from_telemetry_to_a_gate(pytester, capsys):
+    page = "how-to/own-telemetry.md"
+    gate, baseline, export = examples(page, "python")
+    lines = "".join(examples(page, "sh")).replace("\\\n", "").splitlines()
+    first, save, check, evaluate = (shlex.split(line)[1:] for line in lines)
+    incidents = pytester.makefile(".csv", incidents=examples(page, "csv")[0])
+    write_telemetry(pytester.path, pd.read_csv(incidents))
+
+    def run(arguments):
+        return pytester.runpytest_subprocess(*arguments, "-p", "no:randomly")
+
+    pytester.makepyfile(test_alerts=gate)
+    result = run(first)
+    assert result.ret == 0
+    result.stdout.fnmatch_lines(
+        ["*time_to_alert is * below the ceiling of 10 min", "caught 3 of 3*"]
+    )
+    assert "false alert" in (pytester.path / "report.html").read_text("utf-8")
+
+    pytester.makepyfile(test_alerts=gate + baseline)
+    assert run(save).ret == 0
+    blind = "lambda train, test: abs(test[:, 1])"  # to the incidents of web-1
+    pytester.makepyfile(test_alerts=(gate + baseline).replace("RandomCutForest()", blind))
+    result = run(check)
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["*test_alerts: FAILED", "web-1 *2026-03-06 09:30*2026-03-06 10:*"])
+    result.stdout.fnmatch_lines(["*test_no_worse: FAILED", "web-1 * worse"])
+
+    subprocess.run([sys.executable, "-c", export], check=True)
+    capsys.readouterr()
+    assert main(evaluate) == 0
+    output = capsys.readouterr().out
+    assert "caught 2 of 3 incident(s)" in output
+    assert re.search(r"db-1 +2026-03-08 14:10", output)
