@@ -1,13 +1,16 @@
-"""What a threshold flags in one file: which incidents it caught, and how much else."""
+"""One file's threshold, and what it flags: which incidents it caught, and how much else."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pytest_tsbad._preprocessing import smoothed
 from pytest_tsbad._series import Series
+from pytest_tsbad.metrics import threshold_for
 from pytest_tsbad.metrics._alerts import touching
 from pytest_tsbad.metrics._scored import runs
 
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
     from pytest_tsbad._series import Floats
 
 MOST_MISSED = 20  # listed for one file, which may have a thousand incidents
+PLENTY, MOST_RESAMPLED = 16, 500_000  # times `rows_for_threshold`; and rows
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,30 @@ class Alerts:
 def are_alarms(scores: Floats) -> bool:
     """Whether the detector has itself decided on each row, by giving only 0 and 1."""
     return scores[0] in (0, 1) and bool(((scores == 0) | (scores == 1)).all())
+
+
+def rows_for_threshold(rate: float, alpha: float | None) -> int:
+    """How many scores it takes to find the level that `rate` in 1,000 of them pass.
+
+    One has to pass it. Smoothed scores do so in runs, so a whole run has to.
+    """
+    run = max(1, 0.25 / alpha) if alpha else 1
+    return math.ceil(run * 1000 / rate) if rate else 1
+
+
+def choose_threshold(train: Floats, rate: float, alpha: float | None) -> float:
+    """The level that `rate` in 1,000 scores like these will pass, once they are smoothed."""
+    # From the mean: from a single score, the average would stray far for its first rows.
+    threshold = threshold_for(smoothed(train, alpha, train.mean()), rate)
+    wanted = min(PLENTY * rows_for_threshold(rate, alpha), MOST_RESAMPLED)
+    if alpha is None or len(train) >= wanted:
+        return threshold
+    # A short smoothed series has few peaks, and usually none of the rare high ones. Its pieces,
+    # joined in other orders, supply them. Those lose any slow swing, so they may only raise it.
+    piece = min(round(1 / alpha), len(train))
+    starts = np.random.RandomState(0).randint(len(train), size=(wanted // piece, 1))
+    longer = train.take(starts + np.arange(piece), mode="wrap").ravel()
+    return max(threshold, threshold_for(smoothed(longer, alpha, train.mean()), rate))
 
 
 def count_alerts(

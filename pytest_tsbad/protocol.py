@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 import numpy as np
 
 from pytest_tsbad import detectors, metrics
-from pytest_tsbad._alerts import Alerts, are_alarms, count_alerts
+from pytest_tsbad._alerts import Alerts, are_alarms, choose_threshold, count_alerts
 from pytest_tsbad._cost import Cost, CostMeter
 from pytest_tsbad._digests import fingerprint, scores_digest, transform_checksum
 from pytest_tsbad._errors import TsbadError, require_choice, require_count, require_number
@@ -100,15 +100,6 @@ class Protocol:
     @property
     def needs_train_scores(self) -> bool:
         return self.needs_threshold and self.threshold is None
-
-    @property
-    def threshold_rows(self) -> int:
-        """How many scores it takes to choose a threshold for `false_alarm_rate`.
-
-        One of them has to be flagged. Smoothed scores pass a threshold in runs, so a whole run has.
-        """
-        run = max(1, 0.25 / self.smoothing) if self.smoothing else 1
-        return math.ceil(run * 1000 / self.false_alarm_rate) if self.false_alarm_rate else 1
 
     def differences(self, other: Protocol) -> list[str]:
         """The steps in which `other` would give the same scores other figures."""
@@ -451,8 +442,6 @@ def _levels(protocol: Protocol, scores: Scores) -> _Levels:
     # Train scores that never move give a threshold at their resting level, which a smoothed score
     # would take for ever to come back to.
     alpha = protocol.smoothing if train.min() < train.max() else None
-    # From the usual score: from a single one, the average would stray far for its first rows.
-    usual = float(np.median(train))
-    threshold = metrics.threshold_for(smoothed(train, alpha, usual), protocol.false_alarm_rate)
+    threshold = choose_threshold(train, protocol.false_alarm_rate, alpha)
     test = scores.test if scores.thresholded is None else scores.thresholded
-    return _Levels(ranked, smoothed(test, alpha, usual), threshold, len(train))
+    return _Levels(ranked, smoothed(test, alpha, train.mean()), threshold, len(train))

@@ -7,7 +7,7 @@ catches each incident at once, in one long alert. So no gate on them holds for s
 import math
 from collections.abc import Collection, Iterator, Mapping
 
-from pytest_tsbad._alerts import Alerts
+from pytest_tsbad._alerts import Alerts, rows_for_threshold
 from pytest_tsbad._errors import some
 from pytest_tsbad.protocol import FileResult, Protocol
 
@@ -59,7 +59,7 @@ def meaningless(files: Files, gated: Collection[str]) -> str | None:
 
 def threshold_notes(files: Files, protocol: Protocol) -> Iterator[str]:
     """What the reader has to know about how the rows came to be flagged."""
-    needed = protocol.threshold_rows
+    needed = rows_for_threshold(protocol.false_alarm_rate, protocol.smoothing)
     rows = {name: one.threshold_rows for name, one in with_alerts(files).items()}
     if few := [f"{name} ({n:,})" for name, n in rows.items() if n is not None and n < needed]:
         yield (

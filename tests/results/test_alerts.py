@@ -98,8 +98,8 @@ def test_one_model_gives_the_threshold_and_the_scores_that_meet_it(steps):
     def unseeded(train, test):  # on thinned rows it is called more often, and must repeat itself
         return test[:, 0] + (len(train) if "max_eval" in steps else next(offsets))
 
-    protocol = replace(RATE, smoothing=None, **steps)
-    assert 4 < result(protocol, host(), unseeded).metrics["false_alarm_rate"] < 25
+    protocol = replace(RATE, smoothing=None, false_alarm_rate=100, **steps)
+    assert 70 < result(protocol, host(), unseeded).metrics["false_alarm_rate"] < 130
 
 
 def test_the_model_never_saw_the_rows_that_set_its_threshold():
