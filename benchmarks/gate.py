@@ -1,135 +1,193 @@
 """How often the baseline gate, under default settings, misses a fault or raises a false alarm.
 
-    python benchmarks/gate.py data/TSB-AD-M [--detector forest|isolation-forest] [--runs DIR]
+    python benchmarks/gate.py TSB-AD-M --runs DIR [--detectors NAME ...] [--reshuffles N]
 
-Every run is measured by the plugin's own protocol, and judged by its own verdict.
+Each detector is measured once, sound and with each fault, and DIR keeps the figures. A trial draws
+each file's seeds from those. The plugin's own code then decides how many of them to run, saves the
+baseline and gives the verdict. See docs/measurements/gate.md.
 """
 
 import argparse
-import pickle
-from concurrent.futures import ProcessPoolExecutor
+import random
 from dataclasses import replace
-from functools import partial
+from functools import reduce
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
-import pandas as pd
-from sklearn.ensemble import IsolationForest
+from gate_faults import (
+    DETECTORS,
+    FAULTS,
+    FAULTY_SEEDS,
+    HELD_OUT_DETECTORS,
+    HELD_OUT_FAULTS,
+    SOUND_SEEDS,
+    measured,
+)
 
-from pytest_tsbad._preprocessing import fingerprint
-from pytest_tsbad._results.average import averages
-from pytest_tsbad._results.baseline import Baseline, Setup, stored_file
-from pytest_tsbad._results.gate import Gate, Tolerance
-from pytest_tsbad._results.model import Evaluation, Plan
-from pytest_tsbad._results.verdict import judge
-from pytest_tsbad._seeds import DEFAULT_SEED
+from pytest_tsbad._results.baseline import Baseline, Setup, stored
+from pytest_tsbad._results.gate import Tolerance
+from pytest_tsbad._results.model import Evaluation, Gate, Plan, Results
+from pytest_tsbad._results.sensitivity import quick_files
+from pytest_tsbad._results.verdict import file_problem, judge
 from pytest_tsbad.corpus import KINDS, open_corpus
-from pytest_tsbad.protocol import FROZEN, detect, measure
-from rcf_core import RandomCutForest
+from pytest_tsbad.protocol import FROZEN, FileResult, Scores, measure
 
-TOLERANCE = Tolerance(FROZEN.measured)
-SAVED = range(DEFAULT_SEED, DEFAULT_SEED + TOLERANCE.seeds)
-
-
-def forest(train, test, seed, trees=100, sample=256):
-    return RandomCutForest(trees, sample, seed=seed).fit(train).score(test)
+LONG_DATASETS = ("MITDB", "SVDB", "LTDB", "GECCO")  # left out, to save time
+TOLERANCE, SETUP = Tolerance(FROZEN.measured), Setup("TSB-AD-M", FROZEN)
+SEEDS = tuple(range(TOLERANCE.seeds))
+HARMFUL, QUICK = 0.05, 10
 
 
-def isolation_forest(train, test, seed, trees=100, sample=256):
-    model = IsolationForest(
-        n_estimators=trees, max_samples=min(sample, len(train)), random_state=seed
+class Trial:
+    """One saved baseline, against which changes are then judged."""
+
+    def __init__(self, runs, datasets, generator, *, paired, format_1=False):
+        """With `paired`, the baseline has seeds under which the faults were measured too."""
+        self.runs, self.generator, self.format_1 = runs, generator, format_1
+        pool = range(FAULTY_SEEDS) if paired else range(SOUND_SEEDS)
+        self.orders = self.shuffled(pool)
+        plan = Plan(SETUP, "", datasets, gate=Gate("", TOLERANCE, seeds=SEEDS, mode="save"))
+        files = {name: stored(self.run(plan, name, "sound", self.orders)) for name in runs}
+        if format_1:
+            for name, order in self.orders.items():
+                every = [runs[name]["sound"][seed] for seed in order[: len(SEEDS)]]
+                file = stored(reduce(FileResult.with_rerun, every))
+                files[name] = replace(file, digest=None, constant=False, chance_spread={})
+        baseline = Baseline(SETUP, SEEDS, files, datasets, format_1)
+        self.plan = replace(plan, gate=Gate("", TOLERANCE, baseline, None, SEEDS, format_1))
+
+    def shuffled(self, seeds):
+        """For each file, the order in which it takes its seeds. Format 1 gave all the same."""
+        shared = self.generator.sample(seeds, len(seeds))
+        return {
+            name: shared if self.format_1 else self.generator.sample(seeds, len(seeds))
+            for name in self.runs
+        }
+
+    def reshuffled(self, count):
+        """Seeds below `count` that the baseline does not have."""
+        orders = self.shuffled(range(count))
+        taken = {name: order[: len(SEEDS)] for name, order in self.orders.items()}
+        return {name: [s for s in orders[name] if s not in taken[name]] for name in orders}
+
+    def run(self, plan, name, fault, orders):
+        results, order, runs = [], orders[name], self.runs[name][fault]
+        while not results or plan.needs_another_seed(name, results):
+            results.append(runs[order[len(results) % len(order)] % len(runs)])
+        return reduce(FileResult.with_rerun, results)
+
+    def fails(self, fault, orders, *, only=None, quick=()):
+        """Whether the run fails with the fault in every file, or `only` in some."""
+        plan = replace(self.plan, quick=tuple(quick))
+        files = {
+            name: self.run(plan, name, fault if name in (only or [name]) else "sound", orders)
+            for name in quick or self.runs
+        }
+        return judge(Results(0, {"": Evaluation(plan, files)})).status == "failed"
+
+    def item_fails(self, name, fault):
+        result = self.run(self.plan, name, fault, self.orders)
+        return file_problem(self.plan, name, result) is not None
+
+
+def harm(runs, fault):
+    """The most that the fault costs any file in any metric, as a mean over the measured seeds."""
+    return max(
+        fmean(
+            sound.metrics[metric] - faulty.metrics[metric]
+            for sound, faulty in zip(file["sound"], file[fault], strict=False)
+        )
+        for file in runs.values()
+        for metric in FROZEN.measured
     )
-    # The same scores several times sooner: most files are ECGs, whose rows repeat.
-    groups = pd.DataFrame(test).groupby(list(range(test.shape[1]))).ngroup().to_numpy()
-    _, firsts = np.unique(groups, return_index=True)
-    return -model.fit(train).score_samples(test[firsts])[groups]
 
 
-def on_inputs(change):
-    return lambda detector, train, test: detector(change(train), change(test))
+def share(outcomes):
+    return f"{fmean(outcomes):.1%} of {len(outcomes):,}" if outcomes else "-"
 
 
-def late(detector, train, test):
-    scores = detector(train, test)
-    return np.concatenate([np.full(50, scores[0]), scores[:-50]])
+def study(runs, datasets, sizes, faults, args):
+    """Each row of the table, as the outcomes of its trials."""
+    generator, rows = random.Random(args.seed), {}
+
+    def note(row, outcome):
+        rows.setdefault(row, []).append(outcome)
+
+    for number in range(args.reshuffles):
+        trial = Trial(runs, datasets, generator, paired=False)
+        note("False alarms", trial.fails("sound", trial.reshuffled(SOUND_SEEDS)))
+        if number % 2:
+            quick = quick_files(trial.plan.gate.limits, QUICK, sizes)
+            orders = trial.reshuffled(SOUND_SEEDS)
+            note("False alarms, quick", trial.fails("sound", orders, quick=quick))
+        else:
+            trial = Trial(runs, datasets, generator, paired=False, format_1=True)
+            note("False alarms, format 1", trial.fails("sound", trial.reshuffled(SOUND_SEEDS)))
+
+    for _ in range(args.baselines):
+        trial = Trial(runs, datasets, generator, paired=True)
+        old = Trial(runs, datasets, generator, paired=True, format_1=True)
+        quick = quick_files(trial.plan.gate.limits, QUICK, sizes)
+        note("Quick: share of the bytes", sum(map(sizes.get, quick)) / sum(sizes.values()))
+        for fault in faults:
+            caught = trial.fails(fault, trial.orders)
+            note(
+                "Caught, held-out faults" if fault in HELD_OUT_FAULTS else "Caught, others", caught
+            )
+            note("Caught, all", caught)
+            note("Caught, draws reshuffled too", trial.fails(fault, trial.reshuffled(FAULTY_SEEDS)))
+            note("Caught, quick", trial.fails(fault, trial.orders, quick=quick))
+            note("Caught, format 1", old.fails(fault, old.orders))
+            if args.each_fault:
+                note(f"- {fault}", caught)
+        for name, file in trial.plan.gate.baseline.files.items():
+            if not file.constant:  # else nothing collapses
+                note("One file constant", trial.item_fails(name, "constant"))
+            note("One file random", trial.item_fails(name, "random"))
+        for dataset in sorted(set(datasets.values())):
+            only = [name for name in datasets if datasets[name] == dataset]
+            note("One dataset constant", trial.fails("constant", trial.orders, only=only))
+        note("Every file random", trial.fails("random", trial.orders))
+        note("Every file random, format 1", old.fails("random", old.orders))
+    return rows
 
 
-DETECTORS = {"forest": forest, "isolation-forest": isolation_forest}
-# The first three break a step around the detector, which a user's own pipeline would hold.
-BROKEN_STEPS = {
-    "no smoothing": {"smoothing": None},
-    "alpha 0.2": {"smoothing": 0.2},
-    "no z-score": {"standardize": False},
-}
-BROKEN_DETECTORS = {
-    "3 trees": lambda detector, train, test: detector(train, test, trees=3),
-    "samples of 16": lambda detector, train, test: detector(train, test, sample=16),
-    "first column dropped": on_inputs(lambda rows: rows[:, 1:]),
-    "only the last 16 columns": on_inputs(lambda rows: rows[:, -16:]),
-    "scores 50 rows late": late,
-    "100 train rows": lambda detector, train, test: detector(train[:100], test),
-    "inputs clipped to 2 sigma": on_inputs(lambda rows: rows.clip(-2, 2)),
-}
-FAULTS = [*BROKEN_STEPS, *BROKEN_DETECTORS]
-
-
-def measure_file(series, name, runs, folder):
-    """The file's result for each (fault, seed). `folder` keeps them, so that a run can resume."""
-    kept = folder and folder / f"{name}.{series.name}.pickle"
-    results = pickle.loads(kept.read_bytes()) if kept and kept.exists() else {}
-    for fault, seed in (run for run in runs if run not in results):
-        protocol = replace(FROZEN, **BROKEN_STEPS.get(fault, {}))
-        detector = partial(DETECTORS[name], seed=seed)
-        if fault in BROKEN_DETECTORS:
-            detector = partial(BROKEN_DETECTORS[fault], detector)
-        scores = detect(protocol, series, detector, seed)
-        results[fault, seed] = measure(protocol, series, scores, seed, fingerprint(series))
-    if kept:
-        kept.write_bytes(pickle.dumps(results))
-    return results
+def template(series):
+    """What all of a file's results share."""
+    scores = Scores(np.arange(len(series.labels) - series.train_end, dtype=float))
+    return measure(FROZEN, series, scores, 0, gated=FROZEN.measured)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--detector", choices=DETECTORS, default="forest")
-    parser.add_argument("--fresh", type=int, nargs=2, default=(1, 20), metavar=("FIRST", "LAST"))
-    parser.add_argument("--runs", type=Path, help="a folder in which to keep the measurements")
+    parser.add_argument("--runs", type=Path, required=True, help="keeps the measurements")
+    parser.add_argument("--detectors", nargs="+", choices=DETECTORS, default=DETECTORS)
+    parser.add_argument("--reshuffles", type=int, default=1000, help="trials of no fault")
+    parser.add_argument("--baselines", type=int, default=20, help="trials of each fault")
+    parser.add_argument("--tuning", action="store_true", help="leave out all that is held out")
+    parser.add_argument("--each-fault", action="store_true", help="add a row for each")
+    parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
+    args.runs.mkdir(parents=True, exist_ok=True)
     corpus = open_corpus(KINDS["tsb-ad-m"], args.corpus)
-    fresh = range(args.fresh[0], args.fresh[1] + 1)
-    runs = [(None, seed) for seed in (*SAVED, *fresh)] + [(fault, DEFAULT_SEED) for fault in FAULTS]
-    with ProcessPoolExecutor() as pool:
-        work = partial(measure_file, name=args.detector, runs=runs, folder=args.runs)
-        measured = dict(zip(corpus.series, pool.map(work, corpus.series), strict=True))
+    files = [series for series in corpus.series if series.dataset not in LONG_DATASETS]
+    templates = {series.name: template(series) for series in files}
+    datasets = {series.name: series.dataset for series in files}
+    sizes = {series.name: series.size for series in files}
 
-    setup = Setup(corpus.title, FROZEN)
-    stored = {
-        series.name: stored_file(series.dataset, [results[None, seed] for seed in SAVED])
-        for series, results in measured.items()
-    }
-    gate = Gate("baseline.json", TOLERANCE, Baseline(setup, tuple(SAVED), stored))
-    plan = Plan(setup, corpus.coverage, {s.name: s.dataset for s in corpus.series}, gate=gate)
-
-    def check(run):
-        files = {series.name: results[run] for series, results in measured.items()}
-        verdict = judge(Evaluation(plan, files))
-        failed = {c.name for c in verdict.changes if c.worse and c.level == "file"}
-        nearest = max(change.drop / change.allowed for change in verdict.changes)
-        return verdict.status, len(failed), averages(files.values(), "weighted")["auc_roc"], nearest
-
-    print(f"{args.detector}, {corpus.coverage}\n")
-    print("| Fault | Weighted AUC | Gate | Files named | Largest drop / its limit |")
-    print("|---|---:|---|---:|---:|")
-    for fault in (None, *FAULTS):
-        status, files, auc, nearest = check((fault, DEFAULT_SEED))
-        print(f"| {fault or 'none'} | {auc:.3f} | {status} | {files} | {nearest:.1f} |")
-    reseeds = [check((None, seed)) for seed in fresh]
-    alarms = sum(status == "failed" for status, *_ in reseeds)
-    nearest = max(row[-1] for row in reseeds)
-    print(
-        f"\nFalse alarms: {alarms} of {len(fresh)} fresh seeds; largest drop / limit {nearest:.2f}"
-    )
+    hidden = [*HELD_OUT_DETECTORS, *HELD_OUT_FAULTS] * args.tuning
+    for detector in (name for name in args.detectors if name not in hidden):
+        runs = {
+            name: {f: [replace(templates[name], **run) for run in file[f]] for f in file}
+            for name, file in measured(detector, files, args.runs).items()
+        }
+        faults = [f for f in FAULTS if f not in hidden and harm(runs, f) >= HARMFUL]
+        held_out = ", held out" * (detector in HELD_OUT_DETECTORS)
+        print(f"\n{detector}{held_out}: {len(files)} files, {len(faults)} harmful faults")
+        for row, outcomes in study(runs, datasets, sizes, faults, args).items():
+            print(f"  {row:36}{share(outcomes)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,26 @@
-"""The gate's statistics: which figures moved by more than the detector's own noise."""
+"""Which figures moved by more than the detector's own noise. docs/gate.md explains the rules."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean
 from typing import Literal
 
 from pytest_tsbad._errors import TsbadError, require_count, require_number
-from pytest_tsbad._results.average import average, shortfall, weight
+from pytest_tsbad._results.average import average, counts, shortfall, weight
 from pytest_tsbad._results.baseline import Baseline
 from pytest_tsbad._results.floor import require_honest
+from pytest_tsbad._results.paired import Paired, log_odds, variance
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import DIGITS, FileResult
 
 Level = Literal["file", "dataset", "aggregate"]
+Files = Mapping[str, FileResult]
+
+CHANCE_SIGMAS = 3  # random scores get no further than this many of their standard deviations
+COLLAPSED, AT_CHANCE = "constant scores", "fell to chance"
+MOST_SEEDS = 3  # times the baseline's, for a file that may have had a run of bad luck
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,7 @@ class Change:
     worse: bool
     better: bool
     remark: str = ""  # a few words for the report, where the figures do not tell why it is worse
+    suspects: tuple[str, ...] = ()  # files that each pass, but together fail this group
 
     @property
     def drop(self) -> float:
@@ -64,10 +72,12 @@ class Change:
     @property
     def limit(self) -> float:
         """The worst value that passes."""
-        return self.before + self.allowed * (1 if METRICS[self.metric].lower_is_better else -1)
+        return max(0.0, self.before - self.allowed * sign(self.metric))
 
     def __str__(self) -> str:
-        figures = f"before {self.before:.4f}, after {self.after:.4f}, limit {self.limit:.4f}"
+        values = (self.before, self.after, self.limit)
+        shown = (METRICS[self.metric].show(value, 4) for value in values)
+        figures = "before {}, after {}, limit {}".format(*shown)
         return f"{self.name}: {self.metric} {figures}" + f" ({self.remark})" * bool(self.remark)
 
 
@@ -78,64 +88,187 @@ class Limits:
     baseline: Baseline
     tolerance: Tolerance
 
-    @property
+    @cached_property
     def noisy(self) -> bool:
         """Whether the seed moves any of the baseline's figures."""
-        files = self.baseline.files.values()
-        return any(rerun != file.metrics for file in files for rerun in file.reruns)
+        return any(map(_varies, self.baseline.files.values()))
 
     def file_changes(self, name: str, result: FileResult) -> list[Change]:
         """Called when the file's item ends, so it rests on no other file of the run."""
-        least, metrics = self.tolerance.min_file_drop, self._metrics(name, result)
-        return [self._change("file", name, m, {name: result}, least) for m in metrics]
+        changes = [self.change("file", name, m, {name: result}) for m in self.metrics(name, result)]
+        if not changes or not self._collapsed(name, result):
+            return changes
+        # It fails even if its figures rose, as they do for a file that was below chance.
+        worst = max(changes, key=lambda change: change.drop)
+        return [
+            replace(change, worse=True, better=False, remark=COLLAPSED)
+            if change.worse or change is worst
+            else replace(change, better=False)
+            for change in changes
+        ]
 
-    def group_changes(
-        self, level: Level, name: str, results: Mapping[str, FileResult]
-    ) -> list[Change]:
+    def group_changes(self, level: Level, name: str, results: Files) -> list[Change]:
         """The changes of an average over several files."""
-        counted = {member: result for member, result in results.items() if not result.left_out}
-        tolerance = self.tolerance
-        least = tolerance.min_dataset_drop if level == "dataset" else tolerance.min_aggregate_drop
-        metrics = tolerance.metrics if counted else ()
-        return [self._change(level, name, metric, counted, least) for metric in metrics]
+        changes = [
+            self.change(level, name, metric, members)
+            for metric in self.tolerance.metrics
+            if (members := self.members(metric, results))
+        ]
+        if not changes or any(change.worse for change in changes):
+            return changes
+        if suspects := self._suspects(level, results):
+            worst = max(changes, key=lambda change: change.drop)
+            remark = f"{len(suspects)} files fell"
+            changes[changes.index(worst)] = replace(
+                worst, worse=True, better=False, remark=remark, suspects=suspects
+            )
+        return changes
 
-    def sensitivity(self) -> list[str]:
-        """What a save says that the gate can see, and where it is blind."""
-        return []
+    def unchanged(self, name: str, result: FileResult) -> bool:
+        """Whether each seed that was run gave the baseline's scores."""
+        stored = self.baseline.files[name]
+        if not stored.same_scores(result) or self._collapsed(name, result):
+            return False
+        reruns = zip(stored.reruns, result.reruns, strict=False)
+        return all(old[m] == round(new[m], DIGITS) for old, new in reruns for m in old if m in new)
 
-    def sees_nothing(self) -> bool:
-        """Whether no detector, however bad, could fail."""
-        return False
+    def may_be_unlucky(self, name: str, result: FileResult) -> bool:
+        """Whether a file needs another seed, since it fails by a rule that ignores its noise."""
+        if not self.noisy or 1 + len(result.reruns) >= MOST_SEEDS * len(self.baseline.seeds):
+            return False
+        changes = (self.change("file", name, m, {name: result}) for m in self.metrics(name, result))
+        remarks = {change.remark for change in changes if change.worse}
+        return remarks == {AT_CHANCE} if remarks else self._collapsed(name, result)
 
-    def quick_files(self, count: int, sizes: Mapping[str, int]) -> list[str]:
-        """The files for `--tsb-ad-quick`, from those that `sizes` gives in bytes."""
-        return sorted(sizes, key=lambda name: (sizes[name], name))[:count]
-
-    def _metrics(self, name: str, result: FileResult) -> list[str]:
+    def metrics(self, name: str, result: FileResult) -> list[str]:
+        """Those by which the file is judged."""
         stored = self.baseline.files[name]
         return [m for m in self.tolerance.metrics if m in result.metrics and m in stored.metrics]
 
-    def _change(
-        self, level: Level, name: str, metric: str, results: Mapping[str, FileResult], least: float
-    ) -> Change:
-        how = self.baseline.setup.protocol.average
+    def members(self, metric: str, results: Files) -> dict[str, FileResult]:
+        """The files that count in the metric's average."""
+        return {
+            name: result
+            for name, result in results.items()
+            if counts(result, metric) and metric in self.metrics(name, result)
+        }
+
+    def change(self, level: Level, name: str, metric: str, results: Files) -> Change:
+        """The change of the files' average. A single file is an average of one."""
+        tolerance, how = self.tolerance, self.baseline.setup.protocol.average
+        pairs = [self._paired(member, metric, result) for member, result in results.items()]
+        # A file that counts in no average is still judged on its own.
         weights = [weight(result, metric, how) or 1 for result in results.values()]
-        befores, afters, variances = [], [], []
-        for member, result in results.items():
-            stored = self.baseline.files[member]
-            old = stored.by_seed(metric)
-            new = old if stored.same_scores(result) else result.by_seed(metric)
-            befores.append(fmean(old))
-            afters.append(fmean(new))
-            variances.append(_variance(old) / len(old) + _variance(new) / len(new))
-        before, after = average(befores, weights), average(afters, weights)
-        noise = math.hypot(*(w * math.sqrt(v) for w, v in zip(weights, variances, strict=True)))
-        least *= 1 if METRICS[metric].bounded else max(1, before)
-        allowed = max(least, 10.0**-DIGITS, self.tolerance.sigmas * noise / sum(weights))
-        drop = shortfall(metric, after, before)
-        return Change(level, name, metric, before, after, allowed, drop > allowed, -drop > allowed)
+
+        def mean(values: Sequence[float]) -> float:
+            return average(values, weights)
+
+        def combined(errors: Sequence[float]) -> float:
+            """The error of the average, if the files' errors are independent."""
+            parts = sorted(w * error for w, error in zip(weights, errors, strict=True))
+            return math.hypot(*parts) / math.fsum(weights)
+
+        def by_seed(files: Sequence[Sequence[float]]) -> list[float]:
+            seeds = range(max(map(len, files)))
+            return [mean([values[seed % len(values)] for values in files]) for seed in seeds]
+
+        before, after = mean([p.before for p in pairs]), mean([p.after for p in pairs])
+        # So that a dataset of one file is no stricter than that file.
+        least = combined([_least(tolerance.min_file_drop, metric, p.before) for p in pairs])
+        noise = tolerance.sigmas * combined([p.error for p in pairs])
+        if level != "file":
+            own = tolerance.min_dataset_drop if level == "dataset" else tolerance.min_aggregate_drop
+            least = max(least, _least(own, metric, before))
+            if self.baseline.shared_seeds:  # a bad seed may be bad for every file at once
+                drops = by_seed([p.drops for p in pairs])
+                noise = max(noise, tolerance.sigmas * math.sqrt(variance(drops) / len(drops)))
+            else:
+                noise = min(noise, tolerance.sigmas / 2 * combined([p.sign_error for p in pairs]))
+        allowed, remark = max(least, noise), ""
+        worse, better = before - after > allowed, after - before > allowed
+
+        # However noisy a figure is, if it beat chance under every seed, it may not fall to chance.
+        spreads = [self._chance(member, metric, result) for member, result in results.items()]
+        if noise > least and all(spreads):
+            means, sds = zip(*filter(None, spreads), strict=True)
+            chance = sign(metric) * mean(means) + CHANCE_SIGMAS * combined(sds)
+            if before - noise < chance < (lowest := min(by_seed([p.old for p in pairs]))):
+                allowed = max(least, before - chance)
+                # One good seed shows that the others were bad luck.
+                all_bad = max(by_seed([p.new for p in pairs])) < (chance + lowest) / 2
+                if before - after > allowed and all_bad and not worse:
+                    worse, remark = True, AT_CHANCE
+        before, after = sign(metric) * before + 0.0, sign(metric) * after + 0.0  # never -0.0
+        return Change(level, name, metric, before, after, allowed, worse, better, remark)
+
+    def _suspects(self, level: Level, results: Files) -> tuple[str, ...]:
+        """The files that fell under nearly every seed, if they are too many for luck.
+
+        An average misses them where other files gain, or are noisy and weigh more.
+        """
+        if self.baseline.shared_seeds or not self.noisy:
+            return ()
+        odds = {}
+        for name, result in results.items():
+            pairs = {m: self._paired(name, m, result) for m in self.metrics(name, result)}
+            least = self.tolerance.min_file_drop
+            each = [pair.odds(_least(least, metric, pair.before)) for metric, pair in pairs.items()]
+            odds[name] = fmean(each or [1])
+        tries = 1 + len(set(self.baseline.datasets.values())) if level == "dataset" else 1
+        if log_odds(odds.values()) <= self.tolerance.sigmas / 2 + math.log(tries):
+            return ()
+        if any(
+            change.worse for name in results for change in self.file_changes(name, results[name])
+        ):
+            return ()  # the run fails already, with a clearer reason
+        fallen = sorted((-value, name) for name, value in odds.items() if value > 1)
+        return tuple(name for value, name in fallen if value <= fallen[0][0] / 4)
+
+    def _paired(self, name: str, metric: str, result: FileResult) -> Paired:
+        stored, direction = self.baseline.files[name], sign(metric)
+        old = [direction * value for value in stored.by_seed(metric)]
+        if self.unchanged(name, result):
+            return Paired(old, old, 0)
+        new = [direction * round(value, DIGITS) for value in result.by_seed(metric)]
+        return Paired(old, new, self._typical[self.baseline.datasets[name], metric])
+
+    def _collapsed(self, name: str, result: FileResult) -> bool:
+        """A series without anomalies cannot collapse: never to raise an alarm is right there."""
+        stored = self.baseline.files[name]
+        if not result.constant or not result.positives or stored.constant:
+            return False
+        # Format 1 does not say which files were constant, but their figures cannot have moved.
+        return _varies(stored) or not stored.same_scores(result)
+
+    def _chance(self, name: str, metric: str, result: FileResult) -> tuple[float, float] | None:
+        """The mean and standard deviation of random scores. Format 1 leaves them to the run."""
+        return self.baseline.files[name].chance_spread.get(metric, result.chance_spread.get(metric))
+
+    @cached_property
+    def _typical(self) -> dict[tuple[str, str], float]:
+        """The files' mean variance over the seeds, by dataset and metric."""
+        groups: dict[tuple[str, str], list[float]] = {}
+        for name, file in self.baseline.files.items():
+            for metric in file.metrics:
+                group = groups.setdefault((self.baseline.datasets[name], metric), [])
+                group.append(variance(file.by_seed(metric)))
+        return {key: fmean(variances) for key, variances in groups.items()}
 
 
-def _variance(values: Sequence[float]) -> float:
-    mean = fmean(values)
-    return math.fsum((value - mean) ** 2 for value in values) / max(1, len(values) - 1)
+def sign(metric: str) -> int:
+    """Times a value, makes higher better."""
+    return -1 if METRICS[metric].lower_is_better else 1
+
+
+def scale(metric: str, value: float) -> float:
+    """What a drop is a share of: the range 0 to 1, or the value of a metric that has no bound."""
+    return 1 if METRICS[metric].bounded else max(1, abs(value))
+
+
+def _least(share: float, metric: str, value: float) -> float:
+    """A minimum drop in the metric's own unit, and never below the baseline's rounding."""
+    return max(share * scale(metric, value), 10.0**-DIGITS)
+
+
+def _varies(file: FileResult) -> bool:
+    return any(rerun != file.metrics for rerun in file.reruns)

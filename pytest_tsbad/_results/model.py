@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Literal
 
 from pytest_tsbad._results.baseline import Baseline, Setup
@@ -43,7 +43,7 @@ class Gate:
 
     def seed(self, name: str, position: int) -> int:
         """Each file has seeds of its own, so that the files' noise is independent."""
-        seed = self.seeds[position]
+        seed = (self.seeds[0] + position) % SEEDS  # a file may need more than `seeds`
         return seed if self.shared_seeds else int(series_generator(seed, name).integers(SEEDS))
 
     def unusable(self, setup: Setup) -> str | None:
@@ -118,7 +118,7 @@ class Plan:
     def unchanged(self, name: str, result: FileResult) -> FileResult | None:
         """The baseline's entry for a file, if it has the same scores."""
         stored = self.stored(name, result)
-        return stored if stored and stored.same_scores(result) else None
+        return stored if stored and self.gate and self.gate.limits.unchanged(name, result) else None
 
     def reusable(self, name: str, result: FileResult) -> FileResult | None:
         """The baseline's entry for a file, if a save would store the same again."""
@@ -128,13 +128,15 @@ class Plan:
 
     def needs_another_seed(self, name: str, results: Sequence[FileResult]) -> bool:
         """Asked after each of a file's runs, with its result under each seed so far."""
-        gate, first = self.gate, results[0]
-        if gate is None or len(results) >= len(gate.seeds) or not first.metrics:
+        gate, so_far = self.gate, reduce(FileResult.with_rerun, results)
+        if gate is None or not so_far.metrics:
             return False
-        repeats = len(results) == 2 and first.same_scores(results[1])
+        if len(results) >= len(gate.seeds):
+            return bool(self.stored(name, so_far)) and gate.limits.may_be_unlucky(name, so_far)
+        repeats = len(results) == 2 and so_far.same_scores(results[1])
         if self.saving:
-            return not repeats and not self.reusable(name, first)
-        if not self.stored(name, first) or self.unchanged(name, first):
+            return (not repeats or so_far.constant) and not self.reusable(name, so_far)
+        if not self.stored(name, so_far) or self.unchanged(name, so_far):
             return False
         return not repeats or gate.limits.noisy  # a noisy detector may repeat itself by luck
 

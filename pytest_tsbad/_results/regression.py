@@ -6,9 +6,12 @@ from dataclasses import replace
 
 from pytest_tsbad._cost import CostChange, compare_costs, describe_costs
 from pytest_tsbad._errors import listed, some
+from pytest_tsbad._results.average import counts
 from pytest_tsbad._results.baseline import Baseline, stored
 from pytest_tsbad._results.gate import Change, Limits, Tolerance
 from pytest_tsbad._results.model import Evaluation, Gate, Plan, Verdict
+from pytest_tsbad._results.sensitivity import sees_nothing, sensitivity
+from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import FileResult
 
 Files = Mapping[str, FileResult]
@@ -53,7 +56,7 @@ def judge_baseline(evaluation: Evaluation, gate: Gate, verdict: Verdict) -> None
         verdict.problems.append(_unless_intended(faults))
     elif _unmetered(gate, [*fitting.values(), *gate.limits.baseline.files.values()]):
         verdict.problems.append(_stale(UNMETERED))
-    elif gate.limits.sees_nothing():
+    elif sees_nothing(gate.limits):
         verdict.problems.append(BLIND)
     elif any(change.better for change in verdict.changes):
         verdict.notes.append(f"some figures clearly improved. To keep the gain, {SAVE}")
@@ -84,10 +87,11 @@ def judge_save(whole: Evaluation, ran: Files, gate: Gate, verdict: Verdict) -> N
     elif faults:
         verdict.problems.append(_unless_intended(faults))
 
-    counted = [file for file in whole.files.values() if not file.left_out]
+    metrics = gate.tolerance.metrics
+    counted = [file for file in whole.files.values() if any(counts(file, m) for m in metrics)]
     if not counted:
         verdict.problems.append("no file has enough positives and negatives for a baseline")
-    elif all(file.constant for file in counted):
+    elif all(file.constant for file in counted) and any(file.positives for file in counted):
         verdict.problems.append("every file's scores are constant, so nothing could get worse")
     elif _unmetered(gate, ran.values()):
         verdict.problems.append(UNMETERED)
@@ -96,9 +100,9 @@ def judge_save(whole: Evaluation, ran: Files, gate: Gate, verdict: Verdict) -> N
         datasets = {name: plan.files[name] for name in files}
         baseline = Baseline(plan.setup, gate.seeds, files, datasets, gate.shared_seeds)
         limits = Limits(baseline, gate.tolerance)
-        if not limits.sees_nothing():
+        if not sees_nothing(limits):
             verdict.new_baseline = baseline
-            verdict.notes += limits.sensitivity()
+            verdict.notes += sensitivity(limits)
             return
         verdict.problems.append(BLIND)
     verdict.problems.insert(0, f"the baseline {gate.path} was not saved")
@@ -128,7 +132,10 @@ def _against_saving(evaluation: Evaluation, gate: Gate, verdict: Verdict) -> lis
 
 def _entries(files: Files, plan: Plan, gate: Gate) -> dict[str, FileResult]:
     """An unchanged file keeps its entry, so that a baseline's diff shows only what changed."""
-    entries = {name: stored(result) for name, result in files.items()}
+    entries = {
+        name: stored(replace(result, reruns=result.reruns[: len(gate.seeds) - 1]))
+        for name, result in files.items()
+    }
     old = {name: entry for name in files if (entry := plan.reusable(name, files[name]))}
     change = _cost_change({name: files[name] for name in old}, old)
     new_costs = change is None or change.large or _over_budget(change, gate.tolerance)
@@ -152,15 +159,18 @@ def _compare(evaluation: Evaluation, limits: Limits, verdict: Verdict) -> list[s
     whole = limits.group_changes("aggregate", title, files) if complete else []
     verdict.changes = sorted([*verdict.changes, *whole], key=lambda change: -change.drop)
 
-    same = [name for name, result in files.items() if baseline.files[name].same_scores(result)]
+    same = [name for name, result in files.items() if limits.unchanged(name, result)]
     main = [change for change in whole if change.metric == evaluation.plan.main_metric] or whole
     verdict.headline = _headline(verdict, len(files), len(same), main[:1])
     faults = [leak for name in files if (leak := _new_look_ahead(baseline, name, files[name]))][:1]
     if any(change.worse for change in verdict.changes):
-        counts = {level: len(verdict.moved(level, worse=True)) for level in ("file", "dataset")}
-        places = [f"in {count} {level}(s)" for level, count in counts.items() if count]
+        worse = {level: len(verdict.moved(level, worse=True)) for level in ("file", "dataset")}
+        places = [f"in {count} {level}(s)" for level, count in worse.items() if count]
         places += ["as a whole"] * any(change.worse for change in whole)
         faults.append(f"{WORSE}: {', '.join(places)}")  # the reports add a table of the figures
+    if suspects := max((change.suspects for change in verdict.changes), key=len, default=()):
+        title = "each of these files passes, but too many fell under nearly every seed for luck"
+        faults.append(f"{title}: {some(suspects)}")
 
     cost = _cost_change(files, baseline.files)
     # Only for the whole test: a few files take too little time to be judged by.
@@ -175,11 +185,14 @@ def _headline(verdict: Verdict, files: int, unchanged: int, whole: Sequence[Chan
         return f"no score changed in {files} file(s)"
     worse = {change.name for change in verdict.moved("file", worse=True)}
     better = {change.name for change in verdict.moved("file", worse=False)} - worse
-    counts = f"{len(worse)} file(s) worse, {len(better)} better"
+    tally = f"{len(worse)} file(s) worse, {len(better)} better"
     if rest := files - unchanged - len(worse) - len(better):
-        counts += f", {rest} within noise"
-    moves = [f"; {change.metric} {change.before:.4f} -> {change.after:.4f}" for change in whole]
-    return f"{counts}, {unchanged} unchanged{''.join(moves)}"
+        tally += f", {rest} within noise"
+    headline = f"{tally}, {unchanged} unchanged"
+    for change in whole:
+        show = METRICS[change.metric].show
+        headline += f"; {change.metric} {show(change.before, 4)} -> {show(change.after, 4)}"
+    return headline
 
 
 def _new_look_ahead(baseline: Baseline, name: str, result: FileResult) -> str | None:

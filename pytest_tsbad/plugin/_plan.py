@@ -18,6 +18,7 @@ from pytest_tsbad._files import file_name
 from pytest_tsbad._results.baseline import Setup
 from pytest_tsbad._results.gate import Tolerance
 from pytest_tsbad._results.model import Gate, Plan
+from pytest_tsbad._results.sensitivity import quick_files
 from pytest_tsbad._results.storage import load_baseline
 from pytest_tsbad._seeds import SEEDS
 from pytest_tsbad._selection import coverage, require_datasets
@@ -206,7 +207,9 @@ def _files_plan(
         # Files that the baseline lacks come first, so that they fail here as in a full run.
         stored = gate.limits.baseline.files
         first = [*(name for name in smallest if name not in stored), *probed[:1]]
-        others = gate.limits.quick_files(options.quick, {n: sizes[n] for n in sizes if n in stored})
+        others = quick_files(
+            gate.limits, options.quick, {n: sizes[n] for n in sizes if n in stored}
+        )
         quick = sorted(list(dict.fromkeys([*first, *others]))[: options.quick])
     return Plan(
         setup,
