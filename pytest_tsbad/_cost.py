@@ -9,7 +9,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +28,7 @@ LEAST_SECONDS, LEAST_SECONDS_A_FILE, LEAST_MIB = 0.03, 0.002, 16
 START_SECONDS, START_MIB = 20, 1024
 LARGE = 2  # a ratio that is worth a remark
 
-_metered: set[Hashable] = set()  # the subjects that this process has run
+_metered: set[str] = set()  # the names of the detectors that this process has run
 
 
 @dataclass(frozen=True)
@@ -47,15 +47,13 @@ class Cost:
 
 
 class CostMeter:
-    """`protocol.detect` puts this around the detector, in a test that has a baseline.
-
-    Calls with the same `subject` run the same code, which only the first has to load.
-    """
+    """`protocol.detect` puts this around the detector, in a test that has a baseline."""
 
     cost: Cost
 
-    def __init__(self, subject: Hashable = None) -> None:
-        self._subject = subject
+    def __init__(self, detector: object) -> None:
+        # Detectors of one name run the same code, which only the first has to load.
+        self._subject = getattr(detector, "__qualname__", type(detector).__qualname__)
 
     def __enter__(self) -> CostMeter:
         self._references = _time_reference()

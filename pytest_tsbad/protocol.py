@@ -247,7 +247,7 @@ def detect(
         with globally_seeded(seed):
             return detectors.run(detector, job)
 
-    with CostMeter() if metered else nullcontext() as meter:
+    with CostMeter(detector) if metered else nullcontext() as meter:
         started = time.perf_counter()
         test = run(series.train_end, scored.start)
         seconds = time.perf_counter() - started

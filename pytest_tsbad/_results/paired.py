@@ -48,7 +48,7 @@ class Paired:
 
 
 def log_odds(odds: Iterable[float]) -> float:
-    """The evidence that some files were harmed, from each one's odds. Their noise is independent."""
+    """The evidence that some files were harmed, from the odds of each. Their seeds differ."""
     return math.fsum(math.log(1 - HARMED_SHARE + HARMED_SHARE * one) for one in odds)
 
 
