@@ -1,6 +1,6 @@
 """Time each reader beside pandas.read_csv, and `tsbad audit` and `tsbad fetch` as whole processes.
 
-    python benchmarks/readers_speed.py [ZIP ...] [--only readers|commands|limits]
+    python benchmarks/readers_speed.py [ZIP ...] [--only readers|hosts|commands|limits]
 
 Each ZIP is a corpus as downloaded. Generated files of other sizes and forms are timed as well.
 """
@@ -15,6 +15,7 @@ import zipfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -23,7 +24,7 @@ import pandas as pd
 import processes
 
 from pytest_tsbad._errors import TsbadError
-from pytest_tsbad.corpus import KINDS, csv_corpus, guess_kind, open_corpus
+from pytest_tsbad.corpus import KINDS, csv_corpus, frame_corpus, guess_kind, open_corpus
 from pytest_tsbad.corpus._files import MAX_FILE_BYTES
 from pytest_tsbad.corpus._listing import locate
 
@@ -128,6 +129,47 @@ def readers(work, corpora, generated):
         )
 
 
+def write_hosts(path, count, interleaved, rows=50_000):
+    """A Parquet table of a time, a host and ten measurements, and two incidents for each host."""
+    rng, times = np.random.default_rng(0), pd.date_range("2026-03-01", periods=rows, freq="min")
+    names = pd.Index([f"host{number:03}" for number in range(count)])
+    row, host = np.indices((rows, count)).reshape(2, -1, order="C" if interleaved else "F")
+    values = {f"metric{i}": rng.integers(10_000, size=len(row)) / 100 for i in range(10)}
+    pd.DataFrame({"time": times[row], "host": names[host], **values}).to_parquet(path)
+    starts = times[rng.integers(rows // 2, rows - 100, 2 * count)]
+    log = {"host": names.repeat(2), "start": starts, "end": starts + pd.Timedelta("30min")}
+    pd.DataFrame(log).to_csv(path.with_suffix(".csv"), index=False)
+
+
+def time_hosts(path):
+    listing = partial(frame_corpus, path, by="host", events=path.with_suffix(".csv"))
+    return timed(lambda: sum(len(one.load().labels) for one in listing().series)), peak_megabytes()
+
+
+def time_groupby(path):
+    def load():
+        for _, rows in pd.read_parquet(path).groupby("host"):
+            rows.drop(columns=["time", "host"]).to_numpy(np.float64)
+
+    return timed(load), peak_megabytes()
+
+
+def hosts(work, corpora, generated):
+    print("| Hosts | Rows | MB | Load, s | pandas, s | Load / pandas | Peak MB | pandas, MB |")
+    print("|--:|---|--:|--:|--:|--:|--:|--:|")
+    for count, order in product((20, 200), ("stacked", "interleaved")):
+        in_new_process(write_hosts, path := work / "hosts.parquet", count, order == "interleaved")
+        (ours, peak), (pandas, pandas_peak) = (
+            min(in_new_process(side, path) for _ in range(REPEATS))
+            for side in (time_hosts, time_groupby)
+        )
+        print(
+            f"| {count} | {order} | {path.stat().st_size / 1e6:.0f} | {ours:.2f} | {pandas:.2f} "
+            f"| {ours / pandas:.2f} | {peak:.0f} | {pandas_peak:.0f} |",
+            flush=True,
+        )
+
+
 def tsbad(*args):
     """A row of the table: the command's seconds and peak memory, as a whole process."""
     seconds, megabytes, _ = processes.timed([processes.TSBAD, *args], cwd=None)
@@ -194,7 +236,7 @@ def limits(work, corpora, generated):
 
 
 def main():
-    parts = {part.__name__: part for part in (readers, commands, limits)}
+    parts = {part.__name__: part for part in (readers, hosts, commands, limits)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("zips", nargs="*", type=Path, metavar="ZIP")
     parser.add_argument("--only", choices=parts)

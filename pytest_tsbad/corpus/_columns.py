@@ -106,21 +106,21 @@ def read_labels(table: Table, column: int, roles: Roles) -> Labels:
     words, wanted = [*map(_word, cells)], [*map(_word, roles.anomalous)]
     if (empty := np.isin(words, ["", "nan"]) | pd.isna(cells)).any():
         raise table.fault(int(empty[which].argmax()), f"column {name!r} is empty or NaN")
-    anomalous = np.isin(words, wanted)
-    # A healthy series has none of them either, so only a near miss is taken for a mistake.
-    for word in wanted if len(words) > 1 and not anomalous.any() else ():
-        if near := get_close_matches(word, words, cutoff=0.8):
-            row = int((which == words.index(near[0])).argmax())
-            raise table.bad_cell(
-                row, column, f"but anomalous= has {roles.anomalous}; is it misspelt?"
-            )
-    return anomalous[which].astype(np.int8)
+    # A series may well lack a value, so only a near miss is taken for a mistake.
+    usual = words[np.bincount(which).argmax()]
+    unlisted = [word for word in words if word not in (*wanted, usual)]
+    for word in (word for word in wanted if word not in words):
+        for near in get_close_matches(word, unlisted, cutoff=0.8):
+            if re.sub(r"\d", "", near) != re.sub(r"\d", "", word):  # fault2 is no slip for fault1
+                cause = f"but anomalous= has {roles.anomalous}; is it misspelt?"
+                raise table.bad_cell(int((which == words.index(near)).argmax()), column, cause)
+    return np.isin(words, wanted)[which].astype(np.int8)
 
 
 def _word(value: object) -> str:
     """One spelling for 1, 1.0 and True; and for `Attack` and `A ttack`, which SWaT both has."""
     word = "".join(str(value).split()).casefold()
-    return "1" * (word == "true") or "0" * (word == "false") or re.sub(r"(?<=\d)[.,]0+$", "", word)
+    return {"true": "1", "false": "0"}.get(word, re.sub(r"(?<=\d)[.,]0+$", "", word))
 
 
 # Columns that would give the answer away
@@ -133,8 +133,8 @@ def _is_clock(table: Table, column: int, roles: Roles) -> bool:
         return False
     cells = table.frame[column]
     if cells.dtype.kind not in "fiub":
-        first = str(cells.iloc[0]).lower()
-        if not re.fullmatch(r"[-+]?[\d,]*\.?\d+", first) and first not in (*MISSING, *TRUTH):
+        top = {str(cell).strip().lower() for cell in cells.iloc[:20]} - {*MISSING, *TRUTH}
+        if sum(not re.fullmatch(r"[-+]?[\d,]*\.?\d+", cell) for cell in top) > len(top) / 2:
             return True
     if not name and cells.isna().all():
         return True

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
+from unicodedata import normalize
 from urllib.parse import unquote
 
 import numpy as np
@@ -346,10 +347,16 @@ def _groups(table: Table, roles: Roles) -> Groups:
         row, column = divmod(int(empty.argmax()), len(columns))
         raise table.fault(row, f"column {roles.by[column]!r} is empty, so the row has no series")
     found = keys.groupby(columns, observed=True, sort=False).indices
-    groups = {"-".join(map(str, _listed(key))): np.asarray(rows) for key, rows in found.items()}
-    if len(groups) > MAX_FILES:
+    if len(found) > MAX_FILES:
         raise TsbadError(f"{table.header.source}: by= gives over the limit of {MAX_FILES:,} series")
-    if len(groups) < len(found):
+    spellings = defaultdict(list)
+    for key, rows in found.items():
+        spellings[tuple(normalize("NFKC", str(cell)).strip() for cell in _listed(key))].append(rows)
+    groups = {
+        "-".join(key): np.sort(np.concatenate(rows)) if rows[1:] else np.asarray(rows[0])
+        for key, rows in spellings.items()
+    }
+    if len(groups) < len(spellings):
         raise TsbadError(f"{table.header.source}: two series in by={roles.by} have the same name")
     return groups
 

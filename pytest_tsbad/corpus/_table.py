@@ -252,7 +252,8 @@ def _is_data(cells: tuple[str, ...]) -> bool:
     """A row with a bad cell is still data: taking it for a title would lose it in silence."""
     if all(cell.lower() in MISSING for cell in cells) or _DAMAGED.fullmatch(cells[0]):
         return True
-    return _is_number(cells[0]) or (len(cells) == 2 and _is_number(cells[1]))
+    second_tells = len(cells) == 2 or cells[0].lower() in MISSING
+    return _is_number(cells[0]) or (second_tells and _is_number(cells[1]))
 
 
 # The rows below it

@@ -61,6 +61,9 @@ def test_listing_a_public_corpus_imports_neither_numpy_nor_pandas(tmp_path):
         path = {str(folder_of(tmp_path, M_NAME + ".csv"))!r}
         assert open_corpus(guess_kind(path), path).series[0].dims == 55
         assert not {{"numpy", "pandas"}} & set(sys.modules)
+        from pytest_tsbad.corpus import demo_corpus
+        assert demo_corpus().series[0].dims == 2
+        assert "pandas" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", code], check=True)
 

@@ -183,6 +183,16 @@ def test_by_keeps_names_as_written_and_safe(listed):
         listed(host(host=[None, *"a" * (ROWS - 1)]), by="host")
 
 
+def test_a_name_in_two_unicode_spellings_is_one_series(listed):
+    (series,) = listed(host(host=["caf\u00e9 1", "cafe\u0301\u00a01"] * 120), by="host")
+    assert (series.name, series.values[:, 0].tolist()) == ("caf\u00e9-1", NOISE[0].tolist())
+
+
+def test_a_first_row_without_a_time_is_the_one_named(tmp_path):
+    with pytest.raises(TsbadError, match=r"row 2: column 'time' holds ''"):
+        from_csv(tmp_path, host(time=TIMES.where(ROW > 0))).load()
+
+
 def test_a_bad_cell_fails_its_own_host_at_its_row(listed):
     frame = interleaved().reset_index(drop=True)
     frame.loc[7, "cpu"] = np.nan
@@ -212,6 +222,11 @@ def test_anomalous(listed, normal, anomalous, option):
 def test_a_misspelt_anomalous_is_refused(listed):
     with pytest.raises(TsbadError, match="misspelt"):
         listed(host(label=np.where(LABELS, "Attack", "Normal")), anomalous="Atack")[0].load()
+    states = np.select([EARLY, LATE], ["Attack", "Outage"], "Normal")
+    with pytest.raises(TsbadError, match=r"'Outage'.*misspelt"):
+        listed(host(label=states), anomalous=["Attack", "Outtage"])[0].load()
+    others = host(label=np.where(LABELS, "fault2", "normal"))
+    assert not listed(others, anomalous=["fault1", "abnormal"])[0].labels.any()
 
 
 def incidents(times=TIMES, **changes):

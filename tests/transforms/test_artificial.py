@@ -99,6 +99,7 @@ def test_each_edition_of_the_format(tmp_path, text):
         ("1,2,3\n2,4,NaN", "row 2: has missing values"),
         ("1,2,3\nclass,a,b", "row 2: .*'class'.*not a finite number"),
         ("1;2,5;3\n2;4.5;5", "'4.5'.*decimal comma"),
+        ("NaN,2,3\n2,4,5\n1,4,5", "row 1: has missing values"),
         ("1,2\n2,4", "at least two values"),
     ],
 )
