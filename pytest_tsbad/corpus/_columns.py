@@ -63,8 +63,7 @@ def read_data(table: Table, roles: Roles, incidents: Sequence[Incident] = ()) ->
     """One series' checked data, which has no train split yet and may hold NaN."""
     header, others = table.header, roles.others(table.header)
     kept = [*map(header.only, roles.keep)]
-    kinds = [dtype.kind for dtype in table.frame.dtypes]
-    found = [i for i in others if i not in kept and (kinds[i] == "M" or _is_clock(table, i, roles))]
+    found = [i for i in others if i not in kept and _is_clock(table, i, roles)]
     times = [*map(header.only, roles.time or ()), *found]
     features = [i for i in others if i not in found]
     if not features:
@@ -127,8 +126,10 @@ def _word(value: object) -> str:
 
 
 def _is_clock(table: Table, column: int, roles: Roles) -> bool:
-    """Whether it is named like a clock, and holds text or runs like one. Doubt is an error."""
+    """Whether it holds dates, or is named like a clock and holds text or runs like one."""
     name = table.header.names[column]
+    if column in table.dates:
+        return True
     if not named_like_clock(name):
         return False
     cells = table.frame[column]

@@ -406,4 +406,5 @@ def _joined(tables: list[Table]) -> Table:
 
     frame = pd.concat([table.frame for table in tables], ignore_index=True)
     marks = {table.decimal for table in tables} - {None}
-    return Table(first.header, frame, locate, marks.pop() if len(marks) == 1 else None)
+    decimal = marks.pop() if len(marks) == 1 else None
+    return replace(first, frame=frame, locate=locate, decimal=decimal)

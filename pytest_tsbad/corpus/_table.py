@@ -88,6 +88,7 @@ class Table:
     # From a row's index in `frame` to its place, for messages, and its cells as they were written.
     locate: Callable[[int], tuple[str, Sequence[str]]]
     decimal: str | None = None  # None where no number shows the decimal mark
+    dates: frozenset[int] = frozenset()  # the columns of pandas' own type for times
 
     @classmethod
     def of(cls, frame: pd.DataFrame, source: str) -> Table:
@@ -103,7 +104,9 @@ class Table:
             if (name is not None or index.dtype.kind not in "iu") and name not in frame.columns:
                 cells[len(names)] = index
                 names.append("" if name is None else str(name).strip())
-        return cls(Header(source, tuple(names)), cells, partial(_locate_in_frame, source))
+        dates = frozenset(i for i, dtype in enumerate(cells.dtypes) if dtype.kind == "M")
+        locate = partial(_locate_in_frame, source)
+        return cls(Header(source, tuple(names)), cells, locate, dates=dates)
 
     def fault(self, row: int, cause: str) -> TsbadError:
         return TsbadError(f"{self.locate(self.frame.index[row])[0]}: {cause}")
@@ -291,7 +294,8 @@ def read_table(
         if frame is None and (block := _evened(block, file, header)):
             frame = parse(io.BytesIO(block.encode()), **digits)
         if frame is not None:
-            frames.append(frame.copy())  # which packs the columns together, and halves the memory
+            # A copy packs the columns together, which halves a long file's memory.
+            frames.append(frame.copy() if file.size > BLOCK_CHARS else frame)
     if not frames:
         raise TsbadError(f"{file}: has no rows below its header")
     whole = pd.concat(frames, ignore_index=True) if len(frames) > 1 else frames[0]
@@ -327,10 +331,12 @@ def _parse_even(
         return None
     too_many = len(block) // first_width + 2
     # Skipping spaces slows pandas by a quarter, so only where a cell begins with one.
-    starts = (" ",) if header.separator == " " else (header.separator + " ", "\n ")
-    padded = " " in block and any(start in block for start in starts)
+    chars, padded = np.frombuffer(encoded := block.encode(), np.uint8), False
+    if " " in block:
+        before = chars[np.flatnonzero(chars == ord(" ")) - 1].tobytes()
+        padded = header.separator == " " or header.separator.encode() in before or b"\n" in before
     try:
-        frame = parse(io.BytesIO(block.encode()), nrows=too_many, skipinitialspace=padded)
+        frame = parse(io.BytesIO(encoded), nrows=too_many, skipinitialspace=padded)
     except ValueError:
         return None
     if len(frame) == too_many or frame.shape[1] < width:
