@@ -8,18 +8,6 @@ from pathlib import Path
 from pytest_tsbad import corpus
 
 KIND_NAMES = (*corpus.KINDS, "csv")
-OWN_OPTIONS = (
-    "label",
-    "anomalous",
-    "events",
-    "time",
-    "dayfirst",
-    "by",
-    "ignore",
-    "keep",
-    "train",
-    "missing",
-)
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,5 +41,7 @@ def _train(text: str) -> float | str:
 
 
 def open_data(path: Path, args: argparse.Namespace) -> corpus.Corpus:
-    options = {name: value for name in OWN_OPTIONS if (value := getattr(args, name)) is not None}
+    from pytest_tsbad.corpus._own import OPTIONS  # late, so that `--help` imports no pandas
+
+    options = {name: value for name in OPTIONS if (value := getattr(args, name)) is not None}
     return corpus.any_corpus(path, args.kind, **options)

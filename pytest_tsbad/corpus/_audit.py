@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
+from joblib import cpu_count
 
 from pytest_tsbad import metrics
 from pytest_tsbad._errors import TsbadError
@@ -82,7 +82,7 @@ def audit(corpus: Corpus) -> Audit:
     """Read every series once, and compare a public corpus with its official list."""
     findings: dict[str, dict[str, str]] = {check: {} for check in CHECKS}
     datasets, dims, first_with = defaultdict(list), defaultdict(list), dict[bytes, str]()
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+    with ThreadPoolExecutor(min(cpu_count(), MAX_THREADS)) as pool:
         for series, facts in zip(corpus.series, pool.map(_inspect, corpus.series), strict=True):
             if isinstance(facts, TsbadError):
                 findings[UNREADABLE][series.name] = str(facts)

@@ -22,9 +22,7 @@ from pytest_tsbad._errors import TsbadError
 MAX_FILE_BYTES = 2 * 10**9
 MAX_FILES = 100_000
 MAX_UNPACKED_BYTES = 50 * 10**9
-MAX_EXPANSION = (
-    200  # of a whole zip or a compressed file, once it unpacks to more than SMALL_ZIP_BYTES
-)
+MAX_EXPANSION = 200  # of a zip or a compressed file that unpacks to over SMALL_ZIP_BYTES
 SMALL_ZIP_BYTES = 100 * 10**6
 
 # What zipfile raises for a damaged archive; RuntimeError is for a password or an unknown method.
