@@ -49,14 +49,18 @@ class Floor:
         value = metric.show(self.value) if metric.in_seconds else f"{self.value:g}"
         return f"the {'ceiling' if metric.lower_is_better else 'floor'} of {value}"
 
+    @property
+    def on_false_alarms(self) -> bool:
+        return METRICS[self.metric].pooled_by in ("normal rows", "normal days")
+
     def show(self, value: float) -> str:
         return METRICS[self.metric].show(value, 4)
 
 
 def check_floor(
-    floor: Floor, by_dataset: Mapping[str, Mapping[str, FileResult]]
+    floor: Floor, by_dataset: Mapping[str, Mapping[str, FileResult]], others: Sequence[Floor] = ()
 ) -> tuple[list[str], list[str]]:
-    """Why the floor fails, and notes on what held."""
+    """Why the floor fails, and notes on what held. `others` are the floors of the same test."""
     groups = {
         dataset: {name: file for name, file in files.items() if counts(file, floor.metric)}
         for dataset, files in by_dataset.items()
@@ -77,7 +81,9 @@ def check_floor(
         f"{floor.subject} is {floor.show(value)}, {'' if passed else 'not '}{side} {floor.bound}"
     )
     if passed:
-        return [], [message, *_chance_note(floor, counted.values())]
+        # Random scores keep to a rate of false alarms too. It is the other floors that stop them.
+        paired = floor.on_false_alarms and not all(other.on_false_alarms for other in others)
+        return [], [message, *([] if paired else _chance_note(floor, counted.values()))]
     parts = {dataset: list(files.values()) for dataset, files in groups.items() if files}
     if len(parts) == 1:
         parts = {name: [file] for name, file in counted.items()}

@@ -119,7 +119,7 @@ def _judge_floors(evaluation: Evaluation, verdict: Verdict) -> None:
     unjudged, by_dataset = _open_floors(evaluation), evaluation.by_dataset
     for floor in evaluation.plan.floors:
         if floor not in unjudged:
-            problems, notes = check_floor(floor, by_dataset)
+            problems, notes = check_floor(floor, by_dataset, evaluation.plan.floors)
             verdict.problems += problems
             verdict.notes += notes
     if unjudged and evaluation.plan.quick:

@@ -88,3 +88,11 @@ def test_a_time_is_read_in_any_usual_form(given):
 def test_a_time_without_a_clear_unit_is_refused(given):
     with pytest.raises(TsbadError, match='a length of time, such as "90s"'):
         _floors(FROZEN, time_to_alert=given)
+
+
+def test_chance_meets_a_ceiling_on_false_alarms_which_matters_only_if_that_stands_alone():
+    figures = {"false_alarm_rate": 10, "recall": 0.9}
+    files = {"set": {"file": FileResult(100, 1, 10, "", figures, figures)}}
+    ceiling, floor = Floor("false_alarm_rate", 20, "mean"), Floor("recall", 0.5, "mean")
+    assert "lets chance through" in check_floor(ceiling, files, [ceiling])[1][-1]
+    assert "chance" not in check_floor(ceiling, files, [ceiling, floor])[1][-1]

@@ -1,0 +1,94 @@
+"""Baselines of format 1 ask for a new save where their figures meant something else, and only there.
+
+The files in format1/thresholds were saved by the release that wrote format 1, on CORPUS_TESTS.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+STORED = Path(__file__).parent / "format1" / "thresholds"
+CORPUS_TESTS = """
+from dataclasses import replace
+
+import pytest
+
+from pytest_tsbad import csv_series
+from pytest_tsbad.protocol import FROZEN
+
+hosts = csv_series("hosts", train=400)
+CHOSEN = replace(FROZEN, metrics=("auc_roc", "recall", "false_alarm_rate"))
+FIXED = replace(CHOSEN, threshold=1.2)
+
+
+def gate(protocol, *metrics):
+    baseline = pytest.mark.tsb_ad_baseline(metrics=metrics, seeds=2)
+    return lambda test: pytest.mark.tsb_ad(protocol=protocol)(baseline(test))
+
+
+def distance(train, test):
+    return abs(test[:, 0])
+
+
+@gate(CHOSEN, "auc_roc", "recall")
+def test_chosen(hosts, tsb_ad):
+    tsb_ad.evaluate(distance)
+
+
+@gate(CHOSEN, "auc_roc")
+def test_not_gated(hosts, tsb_ad):
+    tsb_ad.evaluate(distance)
+
+
+@gate(FIXED, "auc_roc", "recall")
+def test_fixed(hosts, tsb_ad):
+    tsb_ad.evaluate(distance)
+
+
+@gate(FIXED, "recall", "false_alarm_rate")
+def test_healthy(hosts, tsb_ad):
+    tsb_ad.evaluate(distance)
+
+
+@gate(FROZEN, "auc_roc")
+def test_alarms(hosts, tsb_ad):
+    tsb_ad.evaluate(lambda train, test: distance(train, test) > 3)
+
+
+@gate(replace(FROZEN, smoothing=None), "auc_roc")
+def test_raw_alarms(hosts, tsb_ad):
+    tsb_ad.evaluate(lambda train, test: distance(train, test) > 3)
+"""
+
+
+def write_project(folder):
+    (folder / "test_it.py").write_text(CORPUS_TESTS)
+    (folder / "hosts").mkdir()
+    for name, anomalous in (("ill", 100), ("healthy", 0)):
+        labels = np.arange(1000) >= 1000 - anomalous
+        values = np.random.RandomState(anomalous).normal(size=1000) + 4 * labels
+        path = folder / "hosts" / f"{name}.csv"
+        np.savetxt(path, np.c_[values, labels], "%.3g", ",", header="x,label", comments="")
+
+
+def test_a_new_save_is_asked_for_with_its_cause_and_never_needlessly(pytester):
+    write_project(pytester.path)
+    shutil.copytree(STORED, pytester.path, dirs_exist_ok=True)
+
+    def problems(*options):
+        pytester.runpytest_subprocess("-mslow", "-pno:randomly", "--tsb-ad-json=out.json", *options)
+        tests = json.loads((pytester.path / "out.json").read_text())["tests"]
+        assert len(tests) == 6
+        found = {name: "".join(test["verdict"]["problems"]) for name, test in tests.items()}
+        return {name.partition("::")[2]: text for name, text in found.items() if text}
+
+    asked = problems()
+    assert asked.keys() == {"test_chosen", "test_healthy", "test_alarms"}
+    assert all("--tsb-ad-save-baseline" in text for text in asked.values())
+    assert "recall at a threshold that was chosen on the rows that" in asked["test_chosen"]
+    assert "has no false_alarm_rate for healthy" in asked["test_healthy"]
+    assert "smoothed the scores of ill" in asked["test_alarms"]
+    assert not problems("--tsb-ad-save-baseline", "--tsb-ad-accept")
+    assert not problems()
