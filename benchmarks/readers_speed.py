@@ -99,8 +99,12 @@ def readers(work, corpora, generated):
     def make(name, **options):
         return generate(work / name, 500_000, 8, **options)
 
-    def dated(frame):
-        return frame.assign(time=pd.date_range("2024-01-01", periods=len(frame), freq="s"))
+    def dated(name, form):
+        (path,) = make(name).iterdir()
+        times = pd.date_range("2024-01-01", periods=500_000, freq="s").strftime(form)
+        lines = zip(["time", *times], path.read_text().splitlines(keepends=True), strict=True)
+        path.write_text("".join(map(",".join, lines)))
+        return path.parent
 
     def gappy(frame):
         return frame.mask(np.random.default_rng(1).random(frame.shape) < 0.01)
@@ -112,7 +116,8 @@ def readers(work, corpora, generated):
         cases += [(f"{kind.title}, zip", kind, archive, {}, {})]
     cases += [(name, M, path, {}, {}) for name, path in generated.items()]
     cases += [
-        ("own CSV with dates", M, make("dated", change=dated), {"time": "time"}, {}),
+        ("own CSV, ISO dates", M, dated("iso", "%Y-%m-%d %H:%M:%S"), {"time": "time"}, {}),
+        ("own CSV, day first", M, dated("dmy", "%d.%m.%Y %H:%M:%S"), {"time": "time"}, {}),
         ("own CSV, 1 % gaps filled", M, make("gaps", change=gappy), {"missing": "fill"}, {}),
         ("semicolons, decimal commas", M, make("german", **german), {}, german),
         ("every other row blank", M, make("blank", lineterminator="\n\n"), {}, {}),
@@ -235,6 +240,18 @@ def limits(work, corpora, generated):
         print("| {} | {:.3f} | {:.0f} |".format(name, *in_new_process(time_refusal, path)))
 
 
+def generate_all(work):
+    return {
+        "600,000 x 3": generate(work / "tall", 600_000, 3),
+        "6,000,000 x 3": generate(work / "taller", 6_000_000, 3),
+        "400,000 x 51": generate(work / "largest", 400_000, 51),
+        "25,000 x 248": generate(work / "widest", 25_000, 248),
+        "200 files": generate(work / "many", 1000, 3, files=200),
+        "2,000 files": generate(work / "more", 1000, 3, files=2000),
+        "2,000 files, zip": pack(work / "more"),
+    }
+
+
 def main():
     parts = {part.__name__: part for part in (readers, hosts, commands, limits)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
@@ -247,15 +264,7 @@ def main():
             with zipfile.ZipFile(archive) as source:
                 source.extractall(work / archive.stem)
             corpora.append((guess_kind(archive), archive.resolve(), work / archive.stem))
-        generated = {
-            "600,000 x 3": generate(work / "tall", 600_000, 3),
-            "6,000,000 x 3": generate(work / "taller", 6_000_000, 3),
-            "400,000 x 51": generate(work / "largest", 400_000, 51),
-            "25,000 x 248": generate(work / "widest", 25_000, 248),
-            "200 files": generate(work / "many", 1000, 3, files=200),
-            "2,000 files": generate(work / "more", 1000, 3, files=2000),
-            "2,000 files, zip": pack(work / "more"),
-        }
+        generated = {} if args.only in ("hosts", "limits") else generate_all(work)
         for name in [args.only] if args.only else parts:
             parts[name](work, corpora, generated)
             print()

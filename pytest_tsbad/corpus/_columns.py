@@ -85,7 +85,8 @@ def read_data(table: Table, roles: Roles, incidents: Sequence[Incident] = ()) ->
     for i in sorted({*_maybe_counters(values), *_maybe_labels(values, labels)}):
         if features[i] not in kept and (fault := _giveaway(values, i, labels, roles)):
             raise TsbadError(f"{header.source}: column {names[i]!r} {fault}")
-    return Data(names, values, labels, 0, clock and clock.times, clock and clock.timezone)
+    data = Data(names, values, labels, 0)
+    return replace(data, times=clock.times, timezone=clock.timezone) if clock else data
 
 
 # Labels
@@ -101,9 +102,9 @@ def read_labels(table: Table, column: int, roles: Roles) -> Labels:
             found = "is empty or NaN" if np.isnan(cell) else f"holds {cell:g}"
             raise table.fault(int(bad.argmax()), f"column {name!r} {found}{hint}")
         return cells.astype(np.int8)
-    which, cells = pd.factorize(table.frame[column], use_na_sentinel=False)
-    words, wanted = [*map(_word, cells)], [*map(_word, roles.anomalous)]
-    if (empty := np.isin(words, ["", "nan"]) | pd.isna(cells)).any():
+    which, distinct = pd.factorize(table.frame[column], use_na_sentinel=False)
+    words, wanted = [*map(_word, distinct)], [*map(_word, roles.anomalous)]
+    if (empty := np.isin(words, ["", "nan"]) | pd.isna(distinct)).any():
         raise table.fault(int(empty[which].argmax()), f"column {name!r} is empty or NaN")
     # A series may well lack a value, so only a near miss is taken for a mistake.
     usual = words[np.bincount(which).argmax()]

@@ -85,10 +85,10 @@ class File:
     def open(self) -> Iterator[TextIO]:
         """Its text. Bytes that are not UTF-8 can spoil a column's name, but never a number."""
         self.check_size(self.size)
-        unpack = _UNPACKERS.get(self.location.suffix.lower(), lambda stream: stream)
+        unpack = _UNPACKERS.get(self.location.suffix.lower())
         with (
             self.open_bytes() as stream,
-            io.TextIOWrapper(unpack(stream), encoding="utf-8-sig", errors="replace") as text,
+            io.TextIOWrapper(unpack(stream) if unpack else stream, "utf-8-sig", "replace") as text,
         ):
             yield text
 

@@ -346,7 +346,9 @@ def _groups(table: Table, roles: Roles) -> Groups:
     if (empty := (keys.isna() | (keys == "")).to_numpy()).any():
         row, column = divmod(int(empty.argmax()), len(columns))
         raise table.fault(row, f"column {roles.by[column]!r} is empty, so the row has no series")
-    found = keys.groupby(columns, observed=True, sort=False).indices
+    # pandas is five times quicker on one categorical column if it may list unused values too.
+    indices = keys.groupby(columns, observed=len(columns) > 1, sort=len(columns) == 1).indices
+    found = {key: rows for key, rows in indices.items() if len(rows)}
     if len(found) > MAX_FILES:
         raise TsbadError(f"{table.header.source}: by= gives over the limit of {MAX_FILES:,} series")
     spellings = defaultdict(list)
@@ -384,7 +386,9 @@ def _group_table(file: File, roles: Roles, value: str) -> Table:
 
 def _take(table: Table, rows: NDArray[np.intp], value: str) -> Table:
     header = replace(table.header, source=f"{table.header.source} ({value})")
-    return replace(table, header=header, frame=table.frame.take(rows))
+    together = rows[-1] - rows[0] < len(rows)  # then a slice has them, without a copy
+    frame = table.frame.iloc[rows[0] : rows[-1] + 1] if together else table.frame.take(rows)
+    return replace(table, header=header, frame=frame)
 
 
 def _joined(tables: list[Table]) -> Table:

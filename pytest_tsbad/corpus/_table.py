@@ -275,7 +275,7 @@ def read_table(
     """
     width = len(header.names)
     decimal = _decimal_mark(file, header, numeric)
-    parse = partial(
+    parse: Callable[..., Any] = partial(
         pd.read_csv,
         sep=header.separator,
         decimal=decimal or _usual_mark(header),

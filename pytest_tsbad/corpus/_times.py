@@ -75,9 +75,9 @@ def read_clocks(table: Table, column: int, cells: Cells, dayfirst: bool | None) 
     if whole := [dates for dates in readings if not dates.hasnans]:
         zone = whole[0].dt.tz
         # dateutil's and pytz's zones have no name that pandas takes back.
-        name = zone and (str(zone) if re.fullmatch(r"[\w/+:-]+", str(zone)) else "UTC")
+        name = str(zone) if re.fullmatch(r"[\w/+:-]+", str(zone)) else "UTC"
         distinct = whole[:1] if whole[0].equals(whole[-1]) else whole
-        return [Clock(column, _ticks(dates), True, name) for dates in distinct]
+        return [Clock(column, _ticks(dates), True, name if zone else None) for dates in distinct]
     best = min((dates.isna() for dates in readings), key=np.sum)
     if best.mean() > 0.5:
         return []
@@ -118,7 +118,7 @@ def _read_dates(table: Table, column: int, cells: Cells, dayfirst: bool | None) 
         which, days = pd.factorize(np.array([part[0].rstrip(",") for part in parts], object))
         clock = np.array([part[2] for part in parts], object)
         orders = [True, False] if dayfirst is None and date[2] != "." else [dayfirst is not False]
-        readings = []
+        readings: list[Cells] = []
         for order in orders:
             form = date[2].join(
                 [*("%d", "%m")[:: 1 if order else -1], "%Y" if date[4][2:] else "%y"]
@@ -148,7 +148,7 @@ def _iso(cells: Cells) -> Cells:
     dates = dates.where(dates.between(pd.Timestamp.min.tz_localize("UTC"), _LATEST))
     if not aware or dates.hasnans:
         return dates.dt.tz_localize(None)
-    zones = {pd.Timestamp(cell).tz for cell in (first, cells.iloc[-1])}
+    zones = {pd.DatetimeIndex([cell]).tz for cell in (first, cells.iloc[-1])}
     return dates.dt.tz_convert(zones.pop()) if len(zones) == 1 else dates
 
 
@@ -219,7 +219,7 @@ def _steps_back(clock: Clock) -> NDArray[np.intp]:
     step = ticks[rows] - ticks[rows - 1] + _HOUR
     change = (step >= 0) & (step <= 5 * np.median(np.diff(ticks))) & (ticks[rows] > ticks[0])
     change[1:] &= np.diff(ticks[rows]) > 100 * 24 * _HOUR
-    return rows[~change]
+    return rows.compress(~change)
 
 
 def real_clock(table: Table, column: int, dayfirst: bool | None = None) -> Clock:

@@ -45,7 +45,8 @@ def choose_stretches(
     # There may be only one, so it must not fall where the series is constant.
     rows = _place(series.name, begins, ends, len(series.labels), fitted, rng)
     moving = varying(series.values[rows])
-    return rows[np.sort(rng.permutation(moving if len(moving) else len(rows))[: allowed // span])]
+    chosen = rng.permutation(moving if len(moving) else np.arange(len(rows)))[: allowed // span]
+    return rows.take(np.sort(chosen), axis=0)
 
 
 def varying(stretches: Floats) -> NDArray[np.intp]:

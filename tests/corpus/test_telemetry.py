@@ -183,6 +183,13 @@ def test_by_keeps_names_as_written_and_safe(listed):
         listed(host(host=[None, *"a" * (ROWS - 1)]), by="host")
 
 
+def test_by_takes_mixed_types_and_unused_categories():
+    unused = stacked().astype({"host": pd.CategoricalDtype(["b", "retired", "a"])})
+    mixed = pd.concat([host(host=7), host(host="a")])
+    for frame, names in (unused, ["a", "b"]), (mixed, ["7", "a"]):
+        assert [series.name for series in frame_corpus(frame, by="host").series] == names
+
+
 def test_a_name_in_two_unicode_spellings_is_one_series(listed):
     (series,) = listed(host(host=["caf\u00e9 1", "cafe\u0301\u00a01"] * 120), by="host")
     assert (series.name, series.values[:, 0].tolist()) == ("caf\u00e9-1", NOISE[0].tolist())
