@@ -24,7 +24,8 @@ from pytest_tsbad.detectors import rcf
 def test_it(tsb_ad_m_series, tsb_ad):
     tsb_ad.evaluate(rcf())
 """
-FROM_PYTHON = "import sys, pytest_tsbad; pytest_tsbad.run(lambda a, b: abs(b).sum(1), sys.argv[1])"
+DETECTOR = "lambda train, test: abs(test).sum(axis=1)"  # next to free, to show what a run adds
+FROM_PYTHON = f"import sys, pytest_tsbad; pytest_tsbad.run({DETECTOR}, sys.argv[1])"
 COUNTS, ROWS, DIMS, METHODS = (20, 200, 2000), 2000, 8, 40
 
 
@@ -46,8 +47,8 @@ def commands(corpus):
     """In an order in which each finds what it needs."""
     data, paper = f"--corpus={corpus}", "--latex=t.tex --csv=t.csv --diagram=ranks.pdf"
     return {
-        "`tsbad run`, the forest": [TSBAD, "run", FOREST, data, "--csv=a.csv", "--json=a.json"],
-        "`pytest_tsbad.run`, a lambda": [sys.executable, "-c", FROM_PYTHON, corpus],
+        "`tsbad run`": [TSBAD, "run", "mine:score", data, "--csv=a.csv", "--json=a.json"],
+        "`pytest_tsbad.run`": [sys.executable, "-c", FROM_PYTHON, corpus],
         "`tsbad evaluate`": [TSBAD, "evaluate", "scores", data, "--json=b.json"],
         "`tsbad compare`, two runs": [TSBAD, "compare", "a.json", "b.json"],
         f"`tsbad compare`, {METHODS} published methods, for a paper": [
@@ -60,6 +61,7 @@ def commands(corpus):
 def growth(folder, work):
     rng, table = np.random.default_rng(0), {}
     (work / "scores").mkdir()
+    (work / "mine.py").write_text(f"score = {DETECTOR}")
     for count in COUNTS:
         shapes = many_shapes(count, ROWS, DIMS)
         corpus = write_stand_in(folder / str(count), shapes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 from pytest_tsbad._errors import some
 from pytest_tsbad._report.blocks import Block, Heading, Picture, Table
@@ -32,12 +32,14 @@ class Column:
     chance: float | None
 
 
+@lru_cache(maxsize=1)  # each format asks
 def by_datasets(comparison: Comparison) -> list[Column]:
     """The comparison's metric over all files, and then in each dataset."""
     groups = [("all", comparison.files), *comparison.datasets.items()]
     return [_column(comparison, name, comparison.metric, files) for name, files in groups]
 
 
+@lru_cache(maxsize=1)
 def by_metrics(comparison: Comparison) -> list[Column]:
     return [
         _column(comparison, METRICS[name].title, name, comparison.counted(name))

@@ -25,7 +25,7 @@ ALPHA = 0.05
 TIE_DIGITS = 9  # what differs only beyond them is rounding, and a tie
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Comparison:
     """Several methods on the same files. The first is the one that the reader asks about."""
 
@@ -83,7 +83,7 @@ class Comparison:
         self,
         method: str | None,
         metric: str | None = None,
-        files: Iterable[str] | None = None,
+        files: Sequence[str] | None = None,
         how: Average | None = None,
     ) -> float | None:
         """A method's average, or that of random scores for None. None if a file lacks its part.
@@ -91,15 +91,18 @@ class Comparison:
         By default it is of the comparison's metric, over all files, by the protocol's average.
         """
         entries = self.known if method is None else self.methods[method].files
-        metric, values, weights = metric or self.metric, [], []
-        weighted = (how or self.setup.protocol.average) == "weighted"
-        for file in self.files if files is None else files:
-            weight = entries[file].weights.get(metric) or self.known[file].weights.get(metric)
-            if metric not in entries[file].metrics or (weighted and not weight):
-                return None
-            values.append(entries[file].metrics[metric])
-            weights.append(weight if weighted and weight else 1)
-        return average(values, weights) if values else None
+        metric, files = metric or self.metric, self.files if files is None else files
+        try:
+            values = [entries[file].metrics[metric] for file in files]
+        except KeyError:
+            return None
+        weights = [1.0] * len(files)
+        if (how or self.setup.protocol.average) == "weighted":
+            weights = [
+                entries[file].weights.get(metric) or self.known[file].weights.get(metric, 0)
+                for file in files
+            ]
+        return average(values, weights) if files and all(weights) else None
 
     @cached_property
     def coverage(self) -> str:

@@ -154,13 +154,13 @@ def _read_table(file: File, metric: str | None) -> dict[str, Method]:
         _row_counts(table, columns.get(title))
         for title in ("ts_len", "anomaly_len", "aligned_length", "sliding_window")
     )
-    methods = {}
+    methods, datasets = {}, {name: dataset_in(name) for name in names}
     for method, holders in layout.items():
         entries, figures = {}, _figures(table, holders)
-        for i, name in enumerate(names):
+        for i, name in enumerate(datasets):
             weights = dict.fromkeys(holders, positives[i] or 0)
             entries[name] = Entry(
-                dataset_in(name),
+                datasets[name],
                 figures[i],
                 weights,
                 rows[i],

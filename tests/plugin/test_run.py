@@ -12,8 +12,10 @@ import threading
 import time
 import types
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import matplotlib.backends.backend_agg
 import matplotlib.backends.backend_pdf  # noqa: F401  # or pytester would unload it after a test
 import numpy as np
 import pandas as pd
@@ -351,14 +353,88 @@ def test_a_production_system_is_judged_on_own_data(repo, tsbad):
     assert figures(scores, "--false-alarm-rate 50 --smoothing none")["recall"] == 0.5
 
 
-def test_the_leaderboard_how_to(repo, tsbad):
-    page = (Path(__file__).parents[2] / "docs/how-to/leaderboard.md").read_text(encoding="utf-8")
-    (source,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    Path("detector.py").write_text(source)
-    commands = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines()
-    printed = [
-        tsbad(line.removeprefix("tsbad ").replace(" demo", " demo -j1")) for line in commands
+def examples(page, language):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    return "".join(
+        code
+        for fence, code in re.findall(r"```(\w*)\n(.*?)```", text, re.DOTALL)
+        if fence == language
+    )
+
+
+def run_examples(tsbad, page, language=""):
+    """What each of the page's commands prints, with the demo for its corpus and no download."""
+    Path("detector.py").write_text(examples("how-to/leaderboard.md", "python"))
+    commands = re.findall(r"^(?:\$ )?tsbad (?!fetch)(.*)", examples(page, language), re.MULTILINE)
+    return [
+        tsbad(command.replace("data/TSB-AD-M", "demo").replace("--corpus", "-j1 --corpus"))
+        for command in commands
     ]
+
+
+def test_the_examples_of_running(repo, tsbad, monkeypatch):
+    monkeypatch.setattr("pytest_tsbad.run", partial(pytest_tsbad.run, n_jobs=1))
+    exec(examples("run.md", "python"), {})
+    assert list(only_test(repo, "results.json")["datasets"]) == ["Spikes"]
+    for folder in "scores", "alarms", "telemetry":
+        Path(folder).mkdir()
+    for series in demo_corpus().series:
+        np.save(f"scores/{series.name}.npy", series.labels)
+    fault = np.arange(100) // 10 == 7
+    pd.DataFrame({"load": np.arange(100) % 7, "fault": fault}).to_csv(
+        "telemetry/a.csv", index=False
+    )
+    np.savetxt("alarms/a.txt", fault)
+    plain, tuned, _, alarms = run_examples(tsbad, "run.md")
+    assert "detector:distance: MEASURED" in plain
+    assert "The winner is pytest_tsbad.detectors:rcf(n_trees=" in tuned
+    assert list(pd.read_csv("entry.csv")["AUC-ROC"]) == [1] * 10
+    assert re.search(r"mean +1 +10 +1.000 +1.000 +1.000 +0.000", alarms)
+
+
+def test_the_examples_of_comparing(repo, tsbad):
+    repo.write("""
+        @pytest.mark.tsb_ad_baseline
+        def test_it(tsb_ad_m_series, tsb_ad):
+            tsb_ad.evaluate(good)
+    """)
+    repo.results("--tsb-ad-save-baseline")
+    Path("tests").mkdir()
+    Path("test_det.test_it.baseline.json").rename("tests/test_detector.test_it.baseline.json")
+    Path("out.json").rename("before.json")
+    for options in (
+        "dets:noisy --protocol frozen --json after.json",
+        "dets:noisy --json mine.json --csv data/leaderboard/Multi_Noisy.csv",
+        "dets:instance --csv data/leaderboard/Multi_Projection.csv",
+        "dets:good --json forest.json",
+    ):
+        tsbad(f"run {options} --corpus corpus -j1")
+    runs, baselines, _, published = run_examples(tsbad, "compare.md")
+    assert "after wins" in runs
+    assert "They tie on every file" in baselines
+    assert "against forest" in published
+    assert all(map(os.path.getsize, ["tables.tex", "tables.csv", "tables.md", "ranks.png"]))
+
+
+def test_a_parquet_table_of_several_hosts_with_a_table_of_incidents(repo, tsbad):
+    pytest.importorskip("pyarrow")
+    times, load = pd.date_range("2026-03-01", periods=500, freq="min"), np.arange(500) % 7.0
+    load[400:420] = 50
+    hosts = [pd.DataFrame({"time": times, "host": host, "load": load}) for host in ("a", "b")]
+    pd.concat(hosts).to_parquet("hosts.parquet")
+    Path("events.csv").write_text(f"host,start,end\na,{times[400]},{times[419]}\n")
+    Path("scores").mkdir()
+    for host in "a", "b":
+        np.save(f"scores/{host}.npy", load[:, None])
+    options = "--corpus hosts.parquet --by host --events events.csv --threshold 10 --json o.json"
+    for command in "run dets:good -j2", "evaluate scores -j1":
+        tsbad(f"{command} {options}")
+        files = only_test(repo, "o.json")["files"]
+        assert (files["a"]["f1"], files["b"]["false_alarm_rate"]) == (1, 40)
+
+
+def test_the_leaderboard_how_to(repo, tsbad):
+    printed = run_examples(tsbad, "how-to/leaderboard.md", "sh")
     assert "The winner is detector:distance(window=" in printed[0]
     entry = pd.read_csv("entry.csv")
     assert entry.shape == (10, 11)
