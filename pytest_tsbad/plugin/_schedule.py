@@ -151,7 +151,7 @@ class Scheduler:
         if not any(test.gated for test in self.tests):
             for test in self.all_tests:
                 if test.gated and (cause := self._deselected_unawares(test)):
-                    causes[test.id] = f"{cause} leaves it out"
+                    causes[test.id] = cause
         narrowed = self.config.option.keyword and options.typed(self.config.option.keyword)
         asked = options.typed_corpus or options.mode != "check" or options.shard
         for name, cause in skipped_modules.items():
@@ -186,8 +186,8 @@ class Scheduler:
         if value and options.typed(value):
             return None
         if not self._matches_markers(reached[-1]):
-            return f'-m "{self.config.option.markexpr}"'
-        return value and f'"{value}" in addopts'
+            return f'-m "{self.config.option.markexpr}" leaves it out: add -m tsb_ad'
+        return value and f'"{value}" in addopts leaves it out'
 
     def _orphans(self, baseline_files: Collection[Path], imported: Collection[Path]) -> list[str]:
         """A baseline that belongs to no test has lost its marker, or its test was renamed."""
@@ -243,7 +243,8 @@ class Scheduler:
             ):
                 results.notes.append("no corpus test was selected, so nothing was judged")
             elif self.all_tests:
-                yield f'a corpus is given, but -m "{config.option.markexpr}" leaves out its tests'
+                option = f'-m "{config.option.markexpr}"'
+                yield f"a corpus is given, but {option} leaves out its tests: add -m tsb_ad"
             else:
                 yield "a corpus is given, but no selected test uses a series fixture"
 

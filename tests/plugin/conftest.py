@@ -36,6 +36,11 @@ def noisy(train, test):
     return good(train, test) + np.random.normal(0, 0.3, len(test))
 
 
+def note(*words):
+    with open(os.path.join(os.path.dirname(__file__), "calls.log"), "a") as log:
+        print(*words, file=log)
+
+
 def breaks(series):
     '''Whether the test should do badly on this series.'''
     return any(part in series.name for part in os.environ.get("BREAK", "").split())
@@ -87,6 +92,13 @@ class Repo:
         assert self.run("--tsb-ad-json=out.json", *args).ret == 0
         return self.read("out.json")["tests"][test]
 
+    def calls(self):
+        """What the tests have passed to `note` since this was last asked."""
+        log = self.path / "calls.log"
+        lines = log.read_text().splitlines() if log.exists() else []
+        log.unlink(missing_ok=True)
+        return sorted(lines)
+
     def read(self, name):
         return json.loads((self.path / name).read_text())
 
@@ -99,7 +111,15 @@ def repo(pytester, monkeypatch):
     # A test file may be rewritten within the second in which it was cached.
     monkeypatch.setattr("sys.dont_write_bytecode", True)
     # Quicker starts for xdist's workers, which load every installed plugin.
-    unused = "-p no:randomly -p no:pytest_cov -p no:rerunfailures"
+    others = (
+        "randomly",
+        "pytest_cov",
+        "rerunfailures",
+        "asyncio",
+        "pytest-split",
+        "pytest-testmon",
+    )
+    unused = " ".join(f"-p no:{name}" for name in others)
     monkeypatch.setenv("PYTEST_ADDOPTS", f"{unused} --assert=plain")
     return Repo(pytester)
 

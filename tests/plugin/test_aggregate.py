@@ -147,7 +147,7 @@ def test_gpu(tsb_ad_m_series, tsb_ad): ...
 
 def test_a_skip_marker_on_one_whole_test_is_reported_as_not_judged(repo):
     repo.write(SKIPPED, "test_gpu")
-    repo.run("--tsb-ad-shard=1/1", "--tsb-ad-json=1.json").assert_outcomes(passed=7, skipped=7)
+    repo.run("--tsb-ad-shard=1/1", "--tsb-ad-json=1.json").assert_outcomes(passed=6, skipped=8)
     assert main(["merge", "1.json", "--json=out.json"]) == 0
     merged = repo.read("out.json")
     assert merged["status"] == "not judged"
@@ -156,7 +156,7 @@ def test_a_skip_marker_on_one_whole_test_is_reported_as_not_judged(repo):
 
 def test_a_run_in_which_markers_skip_every_corpus_test_fails(repo):
     repo.write(SKIPPED)
-    repo.run().assert_outcomes(skipped=6, failed=1)
+    repo.run().assert_outcomes(skipped=7, failed=1)
     repo.run("--tsb-ad-shard=1/1", "--tsb-ad-json=1.json")
     assert main(["merge", "1.json"]) != 0
 
@@ -212,8 +212,7 @@ def test_last_failed_runs_the_aggregates_that_exitfirst_never_reached(repo, monk
     ("args", "outcomes", "note"),
     [
         (["-k", "Alpha"], {"passed": 4}, "only 4 of 6 files were selected"),
-        (["-k", "not Beta"], {"passed": 4, "skipped": 1}, "only 4 of 6 files were selected"),
-        (["--deselect", "test_det.py::test_it[901"], {"passed": 5, "skipped": 1}, "only 5 of 6*"),
+        (["-k", "not (901 or aggregate)"], {"passed": 5}, "only 5 of 6 files were selected"),
         (["-k", "not aggregate"], {"passed": 6}, "the aggregate item was deselected"),
     ],
 )
@@ -267,7 +266,7 @@ def test_last_failed_stays_red_until_the_aggregate_is_judged_green(repo, monkeyp
     monkeypatch.setenv("BREAK", "Beta")
     repo.write("@pytest.mark.slow\ndef test_other(): pass", "test_other")
     repo.run(workers).assert_outcomes(passed=7, failed=1)
-    assert repo.run("-k", "not Beta").ret == 0
+    assert repo.run("-k", "Alpha").ret == 0
     repo.run("--lf", workers).assert_outcomes(passed=6, failed=1)
     monkeypatch.delenv("BREAK")
     repo.run("--lf").assert_outcomes(passed=7)
@@ -290,7 +289,7 @@ def test_exitfirst_stops_at_a_file_and_last_failed_then_runs_all(repo):
 
 
 @pytest.mark.parametrize("stop", ["pytest.exit('enough', 0)", "raise KeyboardInterrupt"])
-def test_a_run_that_stops_early_is_not_green_and_keeps_old_results(repo, stop):
+def test_a_run_that_stops_early_leaves_no_green_results(repo, stop):
     repo.write(f"""
         @pytest.mark.tsb_ad_floor(auc_roc=0.8)
         def test_it(tsb_ad_m_series, tsb_ad):
@@ -298,8 +297,8 @@ def test_a_run_that_stops_early_is_not_green_and_keeps_old_results(repo, stop):
                 {stop}
             tsb_ad.evaluate(good)
     """)
-    (repo.path / "out.json").write_text("earlier")
+    (repo.path / "out.json").write_text('{"status": "passed"}')
     args = (repo.flag, "--tsb-ad-json=out.json")
     result = repo.pytester.runpytest_inprocess(*args, no_reraise_ctrlc=True)
     assert result.ret == pytest.ExitCode.INTERRUPTED
-    assert (repo.path / "out.json").read_text() == "earlier"
+    assert repo.read("out.json")["problems"] == ["the run stopped early"]

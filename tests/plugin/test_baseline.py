@@ -1,22 +1,24 @@
 """Saving a baseline, and being judged by it."""
 
 import json
+import re
 
 import pytest
 
 GATED = """
 @pytest.fixture
 def detector(tsb_ad):
-    random = np.random.default_rng(tsb_ad.seed)
-    return lambda train, test: good(train, test) + random.normal(0, 0.3, len(test))
+    noise = np.random.default_rng(tsb_ad.seed).normal(0, 0.3, 1000)
+    return lambda train, test: good(train, test) + noise[: len(test)]
 
 {markers}
 def test_it(tsb_ad_m_series, tsb_ad, detector):
+    note(tsb_ad_m_series.name[:3], tsb_ad.seed)
     assert tsb_ad_m_series.name != os.environ.get("CRASH")
     tsb_ad.evaluate(bad if breaks(tsb_ad_m_series) else detector)
 """
 NAME = "test_det.test_it.baseline.json"
-SAVE = "--tsb-ad-save-baseline"
+SAVE, ACCEPT = "--tsb-ad-save-baseline", "--tsb-ad-accept"
 
 
 def mark(repo, *markers):
@@ -26,14 +28,19 @@ def mark(repo, *markers):
 @pytest.fixture
 def gated(repo):
     mark(repo, "tsb_ad_baseline")
-    repo.run(SAVE).assert_outcomes(passed=6 * 5 + 1)
+    repo.run(SAVE).assert_outcomes(passed=7)
     return repo
 
 
-def test_saving_runs_every_fixture_afresh_for_each_seed(gated):
+def uncosted(repo):
+    return re.sub(r'"cost": {.*?}', "", (repo.path / NAME).read_text(), flags=re.DOTALL)
+
+
+def test_saving_runs_every_fixture_afresh_on_each_files_own_seeds(gated):
     baseline = gated.read(NAME)
     assert baseline["seeds"] == [2026, 2027, 2028, 2029, 2030]
     assert list(baseline["files"]) == gated.names
+    assert len({call.split()[1] for call in gated.calls()}) == 6 * 5
     stored = baseline["files"][gated.names[2]]["auc_pr"]
     assert len(set(stored)) > 1
     again = gated.results("--tsb-ad-seed=2028")["files"][gated.names[2]]["auc_pr"]
@@ -41,34 +48,78 @@ def test_saving_runs_every_fixture_afresh_for_each_seed(gated):
     assert f'"auc_pr": {json.dumps(stored)},' in (gated.path / NAME).read_text()
 
 
-def test_xdist_saves_the_same_bytes(gated):
-    expected = (gated.path / NAME).read_bytes()
+def test_xdist_saves_the_same_bytes_but_for_the_cost(gated):
+    expected = uncosted(gated)
     (gated.path / NAME).unlink()
     assert gated.run(SAVE, "-n2").ret == 0
-    assert (gated.path / NAME).read_bytes() == expected
+    assert uncosted(gated) == expected
 
 
 def test_a_fresh_seed_passes(gated):
     gated.run("--tsb-ad-seed=1").assert_outcomes(passed=7)
 
 
+@pytest.mark.parametrize("args", [(), (SAVE,)])
+def test_an_unchanged_file_costs_one_run_and_changes_no_byte(gated, args):
+    before = (gated.path / NAME).read_bytes()
+    gated.calls()
+    result = gated.run(*args)
+    result.stdout.fnmatch_lines(
+        ["*test_it: PASSED", "no score changed in 6 file(s)"], consecutive=True
+    )
+    assert len(gated.calls()) == 6
+    assert (gated.path / NAME).read_bytes() == before
+
+
+def test_only_a_changed_file_runs_on_the_other_seeds(gated, monkeypatch):
+    saved = [call for call in gated.calls() if call.startswith("905")]
+    monkeypatch.setenv("BREAK", "905")
+    gated.run()
+    calls = gated.calls()
+    assert len(calls) == 5 + 5
+    assert [call for call in calls if call.startswith("905")] == saved
+
+
+def test_a_detector_without_randomness_stops_after_its_second_seed(repo, monkeypatch):
+    mark(repo, "tsb_ad_baseline")
+    monkeypatch.setenv("BREAK", "90")
+    repo.write((repo.path / "test_det.py").read_text().replace("bad if", "good if"))
+    repo.run(SAVE).stdout.fnmatch_lines(["saved *: 6 files, 2 seeds*"])
+    assert len(repo.calls()) == 6 * 2
+
+
 def test_a_file_that_got_worse_fails_its_item_and_the_aggregate(gated, monkeypatch, workers):
     monkeypatch.setenv("BREAK", "905")
-    result = gated.run(workers)
+    result = gated.run(workers, "--junitxml=out.xml")
     result.assert_outcomes(passed=5, failed=2)
-    result.stdout.fnmatch_lines(
+    result.stdout.re_match_lines(
         [
-            "as a whole:",
-            "  all files: * before 0.9*, after 0.8*, limit 0.9*",
-            "in 1 dataset(s):",
-            "  Beta: *",
-            "in 1 file(s):",
-            f"  {gated.names[4]}: * before *, after *, limit *",
-            f"FAILED *{gated.names[4]}*",
+            r"1 file\(s\) worse, 0 better, 5 unchanged; auc_roc 0\.9\d+ -> 0\.8\d+",
+            r"detection got worse than its baseline: in 1 file\(s\), in 1 dataset\(s\), as a whole",
+            r"file or dataset +metric +before +after +limit +change +result",
+            rf"{gated.names[4]} .* worse",
+            r"Beta .* worse",
+            r"all files +AUC-ROC +0\.9\d+ +0\.8\d+ +0\.9\d+ .* worse",
+            rf"FAILED .*{gated.names[4]}",
         ]
     )
+    assert f"{gated.names[4]}: auc_roc before 0.9" in (gated.path / "out.xml").read_text()
     assert gated.run("--lf").parseoutcomes()["failed"] == 2
     gated.run("-k", "905").assert_outcomes(failed=1)
+
+
+def test_many_regressed_files_fit_one_screen_beside_the_gains(repo, monkeypatch):
+    for number in range(7, 18):
+        repo.add_file(number, "Gamma")
+    mark(repo, "tsb_ad_baseline(seeds=2)")
+    monkeypatch.setenv("BREAK", "901")
+    assert repo.run(SAVE).ret == 0
+    monkeypatch.setenv("BREAK", "902 903 904 Gamma")
+    monkeypatch.setenv("CI", "true")  # where pytest repeats whole messages in its short summary
+    result = repo.run("-q")
+    result.assert_outcomes(passed=3, failed=15)
+    result.stdout.fnmatch_lines(["14 file(s) worse, 1 better, 2 unchanged*", "901_* better"])
+    assert len(result.stdout.lines) <= 36
 
 
 def test_a_gain_passes_with_a_hint(repo, monkeypatch):
@@ -87,7 +138,7 @@ def test_lower_is_better_is_judged_the_right_way_round(repo, monkeypatch):
     monkeypatch.setenv("BREAK", "905")
     result = repo.run()
     result.assert_outcomes(passed=5, failed=2)
-    result.stdout.fnmatch_lines(["*905*: detection_delay before *"])
+    result.stdout.fnmatch_lines(["905_* Delay (rows) * worse"])
 
 
 def edit(repo, old, new):
@@ -100,11 +151,6 @@ def edit(repo, old, new):
     ("change", "cause"),
     [
         (lambda repo: (repo.path / NAME).unlink(), f"there is no baseline at {NAME}"),
-        (lambda repo: (repo.path / NAME).write_text("{"), f"the baseline {NAME} is damaged*"),
-        (lambda repo: edit(repo, '"auc_pr": [', '"auc_pr": [0.5, '), "*one auc_pr for each seed"),
-        (lambda repo: edit(repo, '"auc_pr": [', '"auc_pr": [NaN, '), "*damaged: it holds NaN"),
-        (lambda repo: edit(repo, '"auc_pr": [', '"auc": ['), "*does not have the metrics*"),
-        (lambda repo: edit(repo, '"format": 1', '"format": 9'), "*upgrade pytest-tsbad"),
         (
             lambda repo: mark(repo, "tsb_ad_baseline", "tsb_ad(fit_on='all')"),
             "*another protocol: fit_on was 'train' and is 'all'",
@@ -112,7 +158,6 @@ def edit(repo, old, new):
         (lambda repo: mark(repo, "tsb_ad_baseline(metrics='point_f1')"), "*not hold point_f1"),
         (lambda repo: repo.add_file(2, "Alpha", seed=99), "*made on other data*902*"),
         (lambda repo: repo.add_file(7, "Beta"), "*does not have 907*"),
-        (lambda repo: (repo.corpus / f"{repo.names[0]}.csv").unlink(), "*this run lacks: 901*"),
     ],
 )
 def test_a_baseline_that_does_not_fit_fails_with_cause_and_command(gated, change, cause):
@@ -122,6 +167,122 @@ def test_a_baseline_that_does_not_fit_fails_with_cause_and_command(gated, change
     result.stdout.fnmatch_lines([cause, f"*{SAVE}", "FAILED *aggregate*"])
     assert gated.run(SAVE).ret == 0
     assert gated.run().ret == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda repo: (repo.path / NAME).write_text("{"), f"the baseline {NAME} is damaged*"),
+        (lambda repo: edit(repo, "  ", "<<<<<<< HEAD\n"), "*holds a merge conflict of git*"),
+        (
+            lambda repo: edit(repo, '"auc_pr": [', '"auc_pr": [0.5, '),
+            "*one of each metric for each*",
+        ),
+        (lambda repo: edit(repo, '"auc_pr": [', '"auc_pr": [NaN, '), "*damaged: it holds NaN"),
+        (lambda repo: edit(repo, '"auc_pr": [', '"auc": ['), "*does not have the metrics*"),
+        (lambda repo: edit(repo, '"format": 2', '"format": 9'), "*upgrade pytest-tsbad"),
+        (lambda repo: (repo.corpus / f"{repo.names[0]}.csv").unlink(), "*this run lacks: 901*"),
+    ],
+)
+def test_a_baseline_that_would_be_lost_is_replaced_only_if_accepted(gated, change, cause):
+    change(gated)
+    before = (gated.path / NAME).read_bytes()
+    for args in ((), (SAVE,)):
+        result = gated.run(*args)
+        assert result.ret == 1
+        result.stdout.fnmatch_lines([cause, f"*{ACCEPT}", "FAILED *aggregate*"])
+    assert (gated.path / NAME).read_bytes() == before
+    assert gated.run(SAVE, ACCEPT).ret == 0
+    assert gated.run().ret == 0
+
+
+@pytest.mark.parametrize("other_change", ["", "tsb_ad(train=150)"])
+def test_a_worse_save_is_refused_with_before_and_after(gated, monkeypatch, other_change):
+    before = gated.read(NAME)
+    mark(gated, "tsb_ad_baseline", *filter(None, [other_change]))
+    monkeypatch.setenv("BREAK", "905")
+    table = rf"{gated.names[4]} +AUC-ROC +(1\.0|0\.9)\d+ +0\.0\d+ .* worse"
+    result = gated.run(SAVE)
+    result.stdout.re_match_lines([".* was not saved", f".*{ACCEPT}", table])
+    assert (result.ret, gated.read(NAME)) == (1, before)
+    result = gated.run(SAVE, ACCEPT)
+    result.stdout.re_match_lines([table, "accepted: detection got worse", "saved "])
+    assert gated.run().ret == 0
+
+
+def test_a_baselines_diff_opens_with_the_aggregates_and_shows_only_what_changed(gated, monkeypatch):
+    before = gated.read(NAME)
+    monkeypatch.setenv("BREAK", "905")
+    assert gated.run(ACCEPT).ret == 0
+    after = gated.read(NAME)
+    assert list(after)[:2] == ["aggregate", "datasets"]
+    assert after["aggregate"]["auc_roc"] < before["aggregate"]["auc_roc"] - 0.1
+    assert [n for n, file in after["files"].items() if file != before["files"][n]] == [
+        gated.names[4]
+    ]
+
+
+@pytest.mark.parametrize("option", [SAVE, ACCEPT])
+def test_saving_cannot_be_left_in_addopts(gated, option):
+    gated.pytester.makeini(f"[pytest]\naddopts = {option}")
+    result = gated.run()
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    result.stderr.fnmatch_lines([f"*{option} in addopts would turn the gate off*"])
+
+
+@pytest.mark.filterwarnings("ignore:.*every score is")
+def test_a_baseline_of_constant_scores_is_refused(repo):
+    repo.write("""
+        @pytest.mark.tsb_ad_baseline
+        def test_it(tsb_ad_m_series, tsb_ad):
+            tsb_ad.evaluate(lambda train, test: np.zeros(len(test)))
+    """)
+    result = repo.run(SAVE, ACCEPT)
+    result.stdout.fnmatch_lines(["*scores are constant*"])
+    assert (result.ret, (repo.path / NAME).exists()) == (1, False)
+
+
+def test_a_skipped_test_does_not_keep_the_others_from_saving(repo):
+    mark(repo, "tsb_ad_baseline(seeds=1)")
+    source = "@pytest.mark.skipif(True, reason='no GPU')\n@pytest.mark.tsb_ad_baseline\n"
+    repo.write(source + "def test_gpu(tsb_ad_m_series, tsb_ad): ...", "test_gpu")
+    result = repo.run(SAVE)
+    assert (result.ret, [path.name for path in repo.path.glob("*.json")]) == (0, [NAME])
+    result.stdout.fnmatch_lines(["*test_gpu: NOT JUDGED"])
+
+
+def test_a_change_inside_a_transform_is_noticed(repo):
+    source = """
+        from dataclasses import replace
+
+        def scaled(series):
+            return series.with_data(replace(series.data, values=series.values * {}))
+
+        @pytest.mark.tsb_ad(transform=lambda series: scaled(series))
+        @pytest.mark.tsb_ad_baseline(seeds=1)
+        def test_it(tsb_ad_m_series, tsb_ad):
+            tsb_ad.evaluate(good)
+    """
+    repo.write(source.format(2))
+    assert repo.run(SAVE).ret == 0
+    repo.write(source.format("(2 + 4e-16)"))  # as on another machine
+    assert repo.run().ret == 0
+    repo.write(source.format(2.1))
+    result = repo.run()
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["*the transform of 901* has changed"])
+
+
+def test_a_quick_run_judges_some_files_and_says_so(gated, monkeypatch, workers):
+    gated.calls()
+    result = gated.run("--tsb-ad-quick=3", "--tsb-ad-markdown=out.md", workers)
+    result.assert_outcomes(passed=3 + 1)
+    ran = [call[:3] for call in gated.calls()]
+    assert {number > "904" for number in ran} == {False, True}  # both datasets
+    assert "a quick run: it judges 3 of 6 files" in (gated.path / "out.md").read_text()
+    monkeypatch.setenv("BREAK", ran[-1])
+    gated.run("--tsb-ad-quick=3", workers).assert_outcomes(passed=2, failed=2)
+    assert gated.run("--tsb-ad-quick=3", SAVE).ret == pytest.ExitCode.USAGE_ERROR
 
 
 @pytest.mark.parametrize("args", [(), ("-k", "901"), ("-k", "not aggregate", "-n2")])
@@ -147,14 +308,16 @@ def test_a_run_that_fails_saves_nothing(gated, monkeypatch, fault):
     else:
         error = "KeyboardInterrupt" if fault == "interrupt" else "ValueError"
         gated.write(f"def test_other(): raise {error}", "test_other")
-    assert gated.pytester.runpytest_inprocess(gated.flag, SAVE, no_reraise_ctrlc=True).ret != 0
+    assert (
+        gated.pytester.runpytest_inprocess(gated.flag, SAVE, ACCEPT, no_reraise_ctrlc=True).ret != 0
+    )
     assert (gated.path / NAME).read_bytes() == before
 
 
 def test_saving_some_files_keeps_the_others(gated, monkeypatch):
     before = gated.read(NAME)["files"]
     monkeypatch.setenv("BREAK", "90")
-    gated.run(SAVE, "-k", "905").assert_outcomes(passed=5 + 1)
+    gated.run(SAVE, ACCEPT, "-k", "905").assert_outcomes(passed=1 + 1)
     after = gated.read(NAME)["files"]
     assert [name for name in before if before[name] != after[name]] == [gated.names[4]]
 
@@ -163,14 +326,14 @@ def test_saving_some_files_cannot_get_round_a_floor(gated, monkeypatch):
     before = (gated.path / NAME).read_bytes()
     mark(gated, "tsb_ad_baseline", "tsb_ad_floor(auc_roc=0.9)")
     monkeypatch.setenv("BREAK", "90")
-    result = gated.run(SAVE, "-k", "905")
-    result.stdout.fnmatch_lines(["*was not saved: with its other files*not above the floor*"])
+    result = gated.run(SAVE, ACCEPT, "-k", "905")
+    result.stdout.fnmatch_lines(["*was not saved", "*not above the floor*"])
     assert (result.ret, (gated.path / NAME).read_bytes()) == (1, before)
 
 
 def test_saving_names_the_files_that_leave_the_baseline(gated):
     (gated.corpus / f"{gated.names[0]}.csv").unlink()
-    gated.run(SAVE).stdout.fnmatch_lines([f"it no longer has *: {gated.names[0]}"])
+    gated.run(SAVE, ACCEPT).stdout.fnmatch_lines([f"accepted: * this run lacks: {gated.names[0]}"])
 
 
 def test_results_cannot_be_written_over_a_baseline(gated):
@@ -182,7 +345,7 @@ def test_saving_some_files_under_other_seeds_is_refused(gated):
     before = (gated.path / NAME).read_bytes()
     result = gated.run(SAVE, "-k", "905", "--tsb-ad-seed=1")
     assert result.ret == 1
-    result.stdout.fnmatch_lines(["*was not saved*other seeds*", "*select every file"])
+    result.stdout.fnmatch_lines(["*was not saved", "*other seeds*", "*select every file"])
     assert (gated.path / NAME).read_bytes() == before
 
 

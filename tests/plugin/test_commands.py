@@ -28,7 +28,8 @@ def shards(repo, count, *args):
 def untimed(results):
     for test in results["tests"].values():
         for file in test["files"].values():
-            del file["seconds"]
+            del file["seconds"], file["cost"]
+        test["verdict"]["notes"] = [note for note in test["verdict"]["notes"] if "CPU" not in note]
     return results
 
 
@@ -42,6 +43,30 @@ def test_merged_shards_are_exactly_one_run(repo, monkeypatch, broken, count, cod
     (repo.path / "test_det.test_it.baseline.json").unlink()  # merge needs no checkout
     assert main(["merge", *reversed(parts), "--json=merged.json"]) == code
     assert untimed(repo.read("merged.json")) == untimed(repo.read("whole.json"))
+
+
+def test_a_save_in_shards_is_the_save_of_one_run(repo, monkeypatch, capsys):
+    def saved():
+        baseline = repo.read(path.name)
+        return baseline | {"files": {n: f | {"cost": None} for n, f in baseline["files"].items()}}
+
+    path = repo.path / "test_det.test_it.baseline.json"
+    repo.write(JUDGED.replace("0.8", "0.1"))
+    assert repo.run("--tsb-ad-save-baseline").ret == 0
+    expected = saved()
+    path.unlink()
+    parts = shards(repo, 3, "--tsb-ad-save-baseline")
+    assert not path.exists()
+    assert main(["merge", *parts]) == 0
+    assert saved() == expected
+    assert main(["merge", *parts]) == 4  # those shards never saw the baseline that is there now
+
+    monkeypatch.setenv("BREAK", "905")
+    parts = shards(repo, 2, "--tsb-ad-save-baseline")
+    assert main(["merge", *parts]) == 1
+    assert saved() == expected
+    assert main(["merge", *parts, "--accept"]) == 0
+    assert repo.run().ret == 0
 
 
 def test_only_the_merge_can_fail_a_floor(repo, monkeypatch, capsys):

@@ -94,10 +94,12 @@ def test_workers_start_on_the_largest_files_and_few_threads(repo, monkeypatch):
     for name in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
         monkeypatch.delenv(f"{name}_NUM_THREADS", raising=False)
     repo.write("""
+        import joblib
+
         def test_it(tsb_ad_m_series, request):
             order = [item.name[8:11] for item in request.session.items]
             assert order == ["906", "903", "905", "904", "902", "901"]
-            assert int(os.environ["OMP_NUM_THREADS"]) == max(1, os.cpu_count() // 2)
+            assert int(os.environ["OMP_NUM_THREADS"]) == max(1, joblib.cpu_count() // 2)
     """)
     repo.run("-n2").assert_outcomes(passed=6)
     assert "OMP_NUM_THREADS" not in os.environ
@@ -119,7 +121,7 @@ def test_beside_coverage_random_order_timeouts_and_reruns(repo, monkeypatch):
     assert repo.read("out.json")["tests"]["test_det.py::test_it"]["aggregate"] == expected
 
 
-def test_a_second_run_on_one_output_is_refused_and_ctrl_c_keeps_the_old_one(repo, workers):
+def test_a_second_run_on_one_output_is_refused_and_ctrl_c_leaves_a_failed_one(repo, workers):
     repo.write("""
         import pathlib, time
 
@@ -147,10 +149,10 @@ def test_a_second_run_on_one_output_is_refused_and_ctrl_c_keeps_the_old_one(repo
     assert second.ret == pytest.ExitCode.USAGE_ERROR
     second.stderr.fnmatch_lines(["*out.json: another run*is writing it"])
     assert first.returncode == pytest.ExitCode.INTERRUPTED
-    assert (repo.path / "out.json").read_text() == "earlier"
+    assert repo.read("out.json")["status"] == "failed"
 
 
-def test_a_full_disk_fails_the_run_and_keeps_the_old_results(repo):
+def test_a_full_disk_fails_the_run_and_leaves_no_results(repo):
     # A limit on file size makes a write fail half-way, as a full disk does.
     repo.pytester.makeconftest("""
         import resource
@@ -161,5 +163,5 @@ def test_a_full_disk_fails_the_run_and_keeps_the_old_results(repo):
     result = repo.pytester.runpytest_subprocess(repo.flag, "--tsb-ad-json=out.json")
     result.assert_outcomes(passed=7, failed=1)
     result.stdout.fnmatch_lines(["cannot write *out.json: File too large"])
-    assert (repo.path / "out.json").read_text() == "earlier"
+    assert not (repo.path / "out.json").exists()
     assert not list(repo.path.glob(".*.tmp"))

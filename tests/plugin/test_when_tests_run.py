@@ -51,15 +51,20 @@ def test_a_home_folder_is_expanded(repo):
 @pytest.mark.parametrize("marker", ["slow", "tsb_ad"])
 def test_selecting_corpus_tests_without_a_corpus_is_an_error(repo, workers, marker):
     result = repo.pytest("-m", marker, workers)
+    result.assert_outcomes(skipped=1, failed=1)
+    result.stdout.fnmatch_lines(["*no corpus is given*--tsb-ad-m-path*"])
+    repo.write("def test_it(tsb_ad_m_series): ...")
+    result = repo.pytest("-m", marker, workers)
     assert result.ret == USAGE_ERROR
     result.stderr.fnmatch_lines(["*no corpus is given*--tsb-ad-m-path*"])
 
 
-def test_other_slow_tests_run_and_the_summary_tells_of_the_skips(repo):
+def test_other_slow_tests_run_and_the_summary_tells_of_ungated_skips(repo):
+    repo.write("def test_it(tsb_ad_m_series): ...")
     repo.write("@pytest.mark.slow\ndef test_other(): pass", "test_other")
     result = repo.pytest("-m", "slow")
     result.assert_outcomes(passed=1, skipped=1)
-    result.stdout.fnmatch_lines(["skipped for want of its corpus*--tsb-ad-m-path*"])
+    result.stdout.fnmatch_lines(["no corpus is given*--tsb-ad-m-path*"])
     assert repo.pytest("-m", "slow or tsb_ad").ret == USAGE_ERROR
     repo.pytest().assert_outcomes(passed=1, skipped=1)
 
@@ -68,8 +73,12 @@ def test_a_corpus_whose_tests_are_all_left_out_is_an_error(repo, workers):
     repo.pytester.makeini('[pytest]\naddopts = -m "not slow"')
     repo.write("def test_other(): pass", "test_other")
     result = repo.pytest(repo.flag, workers)
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(['*test_it: -m "not slow" leaves it out: add -m tsb_ad'])
+    repo.write("def test_it(tsb_ad_m_series): ...")
+    result = repo.pytest(repo.flag, workers)
     assert result.ret == USAGE_ERROR
-    result.stderr.fnmatch_lines(['*-m "not slow" leaves out every test*add -m tsb_ad'])
+    result.stderr.fnmatch_lines(['*-m "not slow" leaves out its tests: add -m tsb_ad'])
 
 
 def test_a_corpus_without_any_test_for_it_is_an_error_unless_k_says_so(repo):

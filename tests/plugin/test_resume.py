@@ -1,0 +1,86 @@
+"""`--tsb-ad-resume`: finished files are reused, and stale ones never."""
+
+import pytest
+
+SOURCE = """
+import detector
+
+@pytest.mark.tsb_ad_floor(auc_roc=0.8)
+{marker}
+def test_it(tsb_ad_m_series, tsb_ad):
+    note(tsb_ad_m_series.name[:3])
+    tsb_ad.evaluate(bad if breaks(tsb_ad_m_series) or detector.BAD else noisy)
+    if "904" in tsb_ad_m_series.name and os.path.exists("stop"):
+        {stop}
+"""
+RESUME = "--tsb-ad-resume"
+
+
+def interrupt(repo, *args, marker="", stop="pytest.exit('enough')"):
+    repo.write(SOURCE.format(marker=marker, stop=stop))
+    repo.pytester.makepyfile(detector="BAD = False")
+    (repo.path / "stop").touch()
+    assert repo.run(*args).ret != 0
+    (repo.path / "stop").unlink()
+    repo.calls()
+
+
+def test_only_the_unfinished_files_run_again(repo, workers):
+    interrupt(repo)
+    resumed = repo.results(RESUME, workers)
+    assert repo.calls() == ["904", "905", "906"]
+    assert resumed["aggregate"] == repo.results()["aggregate"]
+    assert len(repo.calls()) == 6
+
+
+def test_a_file_that_failed_after_its_score_runs_again(repo):
+    interrupt(repo, stop="assert False")
+    repo.run(RESUME).assert_outcomes(passed=7)
+    assert repo.calls() == ["904"]
+
+
+def test_a_save_goes_on_and_a_regression_stays_one(repo, monkeypatch):
+    interrupt(repo, "--tsb-ad-save-baseline", marker="@pytest.mark.tsb_ad_baseline(seeds=3)")
+    assert repo.run("--tsb-ad-save-baseline", RESUME).ret == 0
+    assert repo.calls() == sorted(["904", "905", "906"] * 3)
+    monkeypatch.setenv("BREAK", "905")
+    repo.run().assert_outcomes(passed=5, failed=2)
+    repo.calls()
+    repo.run(RESUME).assert_outcomes(passed=5, failed=2)
+    assert repo.run(RESUME, "--tsb-ad-accept").ret == 0
+    assert repo.calls() == []
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda repo, patch: repo.pytester.makepyfile(detector="BAD = True"),
+        lambda repo, patch: repo.pytester.makefile(".yaml", settings="trees: 3"),
+        lambda repo, patch: patch.setenv("BREAK", "901"),
+        lambda repo, patch: ["--tsb-ad-seed=1"],
+        lambda repo, patch: ["--model=large"],
+    ],
+    ids=["code", "settings file", "variable", "seed", "option"],
+)
+def test_any_change_starts_afresh(repo, monkeypatch, change):
+    repo.pytester.makeconftest("def pytest_addoption(parser): parser.addoption('--model')")
+    interrupt(repo)
+    args = change(repo, monkeypatch)
+    result = repo.run(RESUME, *args if isinstance(args, list) else [])
+    result.stdout.fnmatch_lines(["3 file(s) start afresh*"])
+    assert len(repo.calls()) == 6
+
+
+def test_a_file_whose_data_changed_runs_again(repo):
+    interrupt(repo)
+    repo.add_file(2, "Alpha", seed=99)
+    assert repo.run(RESUME).ret == 0
+    assert repo.calls() == ["902", "904", "905", "906"]
+
+
+def test_a_resumed_file_ends_its_modules_fixtures(repo):
+    interrupt(repo, "-k", "904 or 906", stop="assert False")
+    repo.write("def test_other(): pass", "test_other")
+    repo.pytest(repo.flag)
+    repo.add_file(5, "Beta", seed=99)
+    repo.pytest(repo.flag, RESUME).assert_outcomes(passed=8)
