@@ -2,13 +2,13 @@
 BASE_PYTHON ?= python3
 VENV ?= .venv
 PYTHON = $(VENV)/bin/python
-PIP = $(PYTHON) -m pip install --quiet
+PIP = $(PYTHON) -m pip install --quiet --disable-pip-version-check --no-warn-conflicts
 CYTHON_SOURCES = $(shell find rcf_core pytest_tsbad -name '*.pyx' -o -name '*.px[di]')
 
 .PHONY: demo test lint bench-setup
 
 demo: $(VENV)/.built
-	$(PYTHON) -m pytest --tsb-ad-demo -m slow -n 2 tests/test_suite.py -k aggregate_auc
+	$(PYTHON) -m pytest --tsb-ad-demo -q tests/test_suite.py -k test_aggregate_auc
 
 test: $(VENV)/.built $(VENV)/.test
 	$(PYTHON) -m pytest -n auto --dist worksteal
@@ -26,7 +26,8 @@ $(VENV)/.made:
 	touch $@
 
 $(VENV)/.built: $(VENV)/.made pyproject.toml setup.py $(CYTHON_SOURCES) rcf_core/_kernel/vector.h
-	$(PIP) --editable .
+	@echo "Building the forest and the metrics. That takes a minute or two."
+	@$(PIP) --editable . >$(VENV)/build.log 2>&1 || { cat $(VENV)/build.log; exit 1; }
 	touch $@
 
 $(VENV)/.test: $(VENV)/.made pyproject.toml

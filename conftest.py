@@ -13,7 +13,7 @@ collect_ignore = ["tests/libraries"]  # .ci/libraries installs what they need, a
 def real_data():
     """The folder of real corpora, which the repository does not carry."""
     folder = Path(os.environ.get("TSBAD_DATA", Path(__file__).parent.parent / "shared" / "data"))
-    if not folder.is_dir():
+    if not folder.is_dir() and "TSBAD_DATA" not in os.environ:
         pytest.skip("needs the real corpora: see docs/development.md")
     return folder.resolve()
 

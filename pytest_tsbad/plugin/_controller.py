@@ -89,9 +89,6 @@ class Controller:
                 self.explained[report.nodeid] = problem.partition("\n")[0].removesuffix(":")
         if report.when == "teardown":
             self.unfinished.discard(report.nodeid)
-            if test.plan.gated and name not in test.files:
-                cause = "it never recorded a score: call tsb_ad.evaluate() or tsb_ad.record()"
-                test.failures.setdefault(name, cause)
 
     def finish(self) -> None:
         """Every item has run."""
@@ -134,6 +131,11 @@ class Controller:
 
     def _judge(self) -> RunVerdict:
         results = self.results
+        for nodeid, (test_id, name) in self.schedule.files.items():
+            test = results.tests[test_id]
+            if test.plan.gated and name not in test.files and nodeid not in self.unfinished:
+                cause = "it never recorded a score: call tsb_ad.evaluate() or tsb_ad.record()"
+                test.failures.setdefault(name, cause)
         results.tests = {name: t for name, t in results.tests.items() if t.files or t.plan.gated}
         listed = {
             nodeid for nodeid, (test, _) in self.schedule.files.items() if test in results.tests

@@ -102,7 +102,16 @@ class Options:
     @property
     def typed_corpus(self) -> bool:
         """Whether a corpus is in the command itself, and not only in `addopts`."""
-        return any(map(self.typed, ["--tsb-ad-demo", *(kind.option for kind in KINDS.values())]))
+        options = ("--tsb-ad-demo", *(kind.option for kind in KINDS.values()))
+        return any(str(arg).startswith(options) for arg in self.config.invocation_params.args)
+
+    @property
+    def typed_filters(self) -> list[str]:
+        """The values of -k and --deselect in the command itself, and not only in `addopts`."""
+        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        parser.add_argument("-k", "--deselect", action="append", default=[], nargs="?", const="")
+        typed, _ = parser.parse_known_args(list(map(str, self.config.invocation_params.args)))
+        return [value.strip() for value in typed.deselect]
 
     @property
     def names_tests(self) -> bool:
@@ -119,10 +128,6 @@ class Options:
         """The public corpora that the run is known to need before it has collected anything."""
         configured = [kind for kind in KINDS.values() if self.has(kind)]
         return configured if self.named_markers & OWN_MARKERS else self.given
-
-    def typed(self, text: str) -> bool:
-        """Whether an option, or an option's value, is in the command itself."""
-        return any(text in str(arg) for arg in self.config.invocation_params.args)
 
     def names_marker(self, markers: Iterable[str]) -> bool:
         """Whether `-m` names one of a corpus test's markers."""

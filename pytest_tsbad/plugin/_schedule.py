@@ -152,7 +152,7 @@ class Scheduler:
             for test in self.all_tests:
                 if test.gated and (cause := self._deselected_unawares(test)):
                     causes[test.id] = cause
-        narrowed = self.config.option.keyword and options.typed(self.config.option.keyword)
+        narrowed = self.config.option.keyword.strip() in options.typed_filters
         asked = options.typed_corpus or options.mode != "check" or options.shard
         for name, cause in skipped_modules.items():
             named = options.named_markers & OWN_MARKERS or self._names_marker_in(name)
@@ -183,7 +183,7 @@ class Scheduler:
         if not reached or not asked:
             return None
         value = self._removed_by(reached[-1])
-        if value and options.typed(value):
+        if value in options.typed_filters:
             return None
         if not self._matches_markers(reached[-1]):
             return f'-m "{self.config.option.markexpr}" leaves it out: add -m tsb_ad'

@@ -8,7 +8,7 @@ import pytest
 GATED = """
 @pytest.fixture
 def detector(tsb_ad):
-    noise = np.random.default_rng(tsb_ad.seed).normal(0, 0.3, 1000)
+    noise = np.random.default_rng(tsb_ad.seed).normal(0, 0.3, 4000)
     return lambda train, test: good(train, test) + noise[: len(test)]
 
 {markers}

@@ -98,7 +98,7 @@ def test_a_gate_that_did_not_run_is_listed_in_every_report(repo, source, name, w
     outputs = [f"--tsb-ad-{kind}=out.{kind}" for kind in ("json", "markdown", "html")]
     result = repo.run(*outputs, workers)
     assert result.ret == 0
-    result.stdout.fnmatch_lines(["test_det.py::test_it: PASSED", f"{name}: NOT JUDGED"])
+    assert {"test_det.py::test_it: PASSED", f"{name}: NOT JUDGED"} <= set(result.stdout.lines)
     assert f"NOT JUDGED: {name}" in (repo.path / "out.markdown").read_text(encoding="utf-8")
     assert f"not judged</span> {name}" in (repo.path / "out.html").read_text(encoding="utf-8")
     stored = repo.read("out.json")
