@@ -5,10 +5,11 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+from TSB_AD.evaluation import metrics as official
+from TSB_AD.utils.slidingWindows import find_length_rank
 
 from pytest_tsbad import metrics
 
-official = pytest.importorskip("TSB_AD.evaluation.metrics")
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.UndefinedMetricWarning", "ignore:invalid escape sequence"
 )
@@ -142,33 +143,28 @@ def read_real(real_data, prefixes):
                 yield table[:, :-1], table[:, -1].astype(int)
 
 
-@pytest.fixture(scope="module")
-def official_window():
-    return pytest.importorskip("TSB_AD.utils.slidingWindows").find_length_rank
-
-
-def test_a_real_file_with_real_scores(real_data, official_window):
+def test_a_real_file_with_real_scores(real_data):
     from sklearn.ensemble import IsolationForest
 
     [(values, labels)] = read_real(real_data, "016_MSL")
     scores = -IsolationForest(n_estimators=20, random_state=0).fit(values).score_samples(values)
     window = metrics.find_window(values, rule="1.5")
-    assert window == official_window(values[:, 0])
+    assert window == find_length_rank(values[:, 0])
     assert_nine_equal(labels, scores, window)
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")  # the official code, on constant columns
-def test_windows_of_real_columns(real_data, official_window):
+def test_windows_of_real_columns(real_data):
     tables = read_real(real_data, ("001_", "003_", "018_", "057_", "080_", "144_"))
     columns = [column for values, _ in tables for column in values.T]
     windows = [metrics.find_window(column, rule="1.5") for column in columns]
-    assert windows == [official_window(column) for column in columns]
+    assert windows == [find_length_rank(column) for column in columns]
     assert len(set(windows)) > 20
 
 
 @pytest.mark.parametrize("rows", [2, 5, 9, 50, 401, 3000, 25_000])
 @pytest.mark.parametrize("period", [4, 5, 6, 47.5, 303, 304, 399])
-def test_windows_of_waves(official_window, rows, period):
+def test_windows_of_waves(rows, period):
     noise = np.random.default_rng(rows).normal(0, 0.01, rows)
     wave = np.sin(2 * np.pi * np.arange(rows) / period) + noise
-    assert metrics.find_window(wave, rule="1.5") == official_window(wave)
+    assert metrics.find_window(wave, rule="1.5") == find_length_rank(wave)

@@ -4,7 +4,7 @@ import pytest
 
 
 class Editor:
-    """Knows an item only if it has come through pytest_runtest_protocol, as VS Code's plugin does."""
+    """Like VS Code's plugin, it knows only the items that pass pytest_runtest_protocol."""
 
     def __init__(self):
         self.listed, self.paths, self.outcomes = [], {}, {}

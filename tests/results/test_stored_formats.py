@@ -1,31 +1,103 @@
-"""Files of format 1, as the first release wrote them for two demo series. Never regenerate them."""
+"""Files as a release wrote them, for two demo series. Never regenerate them."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad._report import html, markdown
-from pytest_tsbad._results.baseline import dump_baseline, load_baseline
-from pytest_tsbad._results.storage import dump_results, load_results
-from pytest_tsbad._results.verdict import overall
+from pytest_tsbad._results.storage import (
+    dump_baseline,
+    dump_results,
+    encode,
+    load_baseline,
+    load_results,
+)
+from pytest_tsbad._results.verdict import judge
 
-STORED = Path(__file__).with_name("format1")
-KINDS = {"baseline": (load_baseline, dump_baseline), "results": (load_results, dump_results)}
+HERE = Path(__file__).parent
+FORMATS = ["format1", "format2"]
+KINDS = {
+    "baseline": (load_baseline, dump_baseline),
+    "results": (load_results, lambda results: dump_results(judge(results))),
+}
+GATED = """
+import os
+
+import pytest
+
+from rcf_core import RandomCutForest
+
+@pytest.mark.tsb_ad(max_dim=3)
+@pytest.mark.tsb_ad_baseline(path="baseline.json")
+def test_it(tsb_ad_m_series, tsb_ad):
+    change = os.environ["CHANGE"]
+    forest = RandomCutForest(seed=tsb_ad.seed + 99 * (change == "reseeded"))
+    columns = 1 if change == "fault" else None
+    tsb_ad.evaluate(lambda train, test: forest.fit(train[:, :columns]).score(test[:, :columns]))
+"""
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_format_1_opens_whole(kind):
+def holds(whole, part):
+    """Whether a JSON value has all that another has."""
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    return whole == part
+
+
+def stored(folder, kind):
+    """The file's JSON, and that of the file that is written after opening it."""
     load, dump = KINDS[kind]
-    path = STORED / f"{kind}.json"
-    assert json.loads(dump(load(path))) == json.loads(path.read_text())
+    path = HERE / folder / f"{kind}.json"
+    return json.loads(path.read_text()), json.loads(dump(load(path)))
+
+
+def test_a_baseline_of_format_1_opens_whole():
+    old, new = stored("format1", "baseline")
+    assert holds(new, old | {"format": 2})
+    assert new["setup"]["protocol"]["window_rule"] == "1.5"
+
+
+def test_results_of_format_1_open_whole():
+    old, new = stored("format1", "results")
+    ((name, test),) = old["tests"].items()
+    evaluation = load_results(HERE / "format1/results.json").tests[name]
+    # Format 2 stores no column of the data, but those of an older file are there to be drawn.
+    for file, trace in test.pop("traces").items():
+        assert holds(json.loads(encode(evaluation.files[file].trace)), trace)
+    del test["plan"]["gate"]["baseline"], test["verdict"]["notes"]  # the notes are worded afresh
+    assert evaluation.plan.gate.baseline == load_baseline(HERE / "format1/baseline.json")
+    assert holds(new, old | {"format": 2})
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_file_that_windows_saved_again_is_the_same(kind, tmp_path):
+def test_format_2_opens_whole(kind):
+    old, new = stored("format2", kind)
+    assert new == old
+
+
+@pytest.mark.parametrize(("change", "code"), [("none", 0), ("reseeded", 0), ("fault", 1)])
+def test_a_baseline_of_format_1_judges_with_no_new_save(pytester, monkeypatch, change, code):
+    monkeypatch.setenv("CHANGE", change)
+    shutil.copy(HERE / "format1/baseline.json", pytester.path / "baseline.demo.json")
+    pytester.makepyfile(GATED)
+    result = pytester.runpytest_subprocess("--tsb-ad-demo")
+    assert result.ret == code
+    said = {
+        "none": "no score changed*",
+        "reseeded": "0 file(s) worse*",
+        "fault": "2 file(s) worse*",
+    }
+    result.stdout.fnmatch_lines([said[change], "*window rule 1.5"])
+
+
+@pytest.mark.parametrize("folder", FORMATS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_file_that_windows_saved_again_is_the_same(folder, kind, tmp_path):
     load, _ = KINDS[kind]
-    path = STORED / f"{kind}.json"
+    path = HERE / folder / f"{kind}.json"
     (tmp_path / "copy.json").write_text(path.read_text(), "utf-8-sig", newline="\r\n")
     assert load(tmp_path / "copy.json") == load(path)
 
@@ -41,15 +113,17 @@ def damaged(value):
         yield from ([part, *value[1:]] for part in damaged(value[0]))
 
 
-def test_a_damaged_results_file_is_refused_or_still_makes_sense(tmp_path):
+@pytest.mark.parametrize("folder", FORMATS)
+def test_a_damaged_results_file_is_refused_or_still_makes_sense(tmp_path, folder):
     path, refused = tmp_path / "results.json", 0
-    for document in damaged(json.loads((STORED / "results.json").read_text())):
+    for document in damaged(json.loads((HERE / folder / "results.json").read_text())):
         path.write_text(json.dumps(document))
         try:
             results = load_results(path)
         except TsbadError:
             refused += 1
         else:
-            assert overall(results) in markdown.render(results).lower()
-            assert html.render(results)
+            verdict = judge(results)
+            assert verdict.status in markdown.render(verdict).lower()
+            assert html.render(verdict)
     assert refused > 500
