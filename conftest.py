@@ -9,6 +9,21 @@ pytest_plugins = ["pytester", "pytest_tsbad.plugin"]
 collect_ignore = ["tests/libraries"]  # .ci/libraries installs what they need, and runs them
 
 
+@pytest.fixture
+def pytester(pytester, monkeypatch):
+    """The runs that tests start load none of the plugins that only some tests need."""
+    others = [
+        "asyncio",
+        "pytest_cov",
+        "pytest-split",
+        "pytest-testmon",
+        "randomly",
+        "rerunfailures",
+    ]
+    monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(f"-p no:{name}" for name in others))
+    return pytester
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real corpora, which the repository does not carry."""

@@ -1,6 +1,6 @@
 """Ready-made tests of the built-in forest. Anywhere:
 
-pytest --pyargs pytest_tsbad.suite --tsb-ad-demo -m slow
+pytest --pyargs pytest_tsbad.suite --tsb-ad-demo
 """
 
 from __future__ import annotations

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_tsbad.corpus import demo_corpus, write_series
+from pytest_tsbad.corpus import demo_corpus, write_corpus
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -31,9 +31,7 @@ TSBAD = "import sys; from pytest_tsbad._cli import main; sys.exit(main())"
 def stand_in(tmp_path_factory):
     """The demo's series as files, in the place of the download."""
     folder = tmp_path_factory.mktemp("corpus")
-    for series in demo_corpus().series:
-        if len(series.columns) < 100:
-            write_series(series, folder)
+    write_corpus((one for one in demo_corpus().series if len(one.columns) < 100), folder)
     return folder
 
 
@@ -67,14 +65,14 @@ def run(folder, session):
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_a_reader_sees_what_the_page_says(page, stand_in, tmp_path, quiet_plugins, monkeypatch):
+def test_a_reader_sees_what_the_page_says(page, stand_in, pytester, monkeypatch):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # a file is edited within a second
-    shutil.copytree(stand_in, tmp_path / "data" / "TSB-AD-M")
+    shutil.copytree(stand_in, pytester.path / "data" / "TSB-AD-M")
     text = (ROOT / page).read_text(encoding="utf-8")
     blocks = re.findall(r"^```(python|diff|console)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
     assert blocks[-1][0] == "console"
     for kind, block in blocks:
-        {"python": save, "diff": apply, "console": run}[kind](tmp_path, block)
+        {"python": save, "diff": apply, "console": run}[kind](pytester.path, block)
 
 
 def test_every_link_leads_to_a_file_and_a_heading():

@@ -1,18 +1,20 @@
 """A record of each finished file in pytest's cache, for `--tsb-ad-resume`.
 
 A record counts only while all that could change a result is as it was: the project's files, the
-installed packages, the environment variables that the project's code names, and the test's
-settings. The worker checks the data, by its fingerprint.
+installed packages, the other files and the environment variables that the project's code names,
+and the test's settings. The worker checks the data, by its fingerprint.
 """
 
 import hashlib
 import json
 import os
 import re
+import stat
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
@@ -32,7 +34,7 @@ PROJECT_FILE = re.compile(
     r"|h5|npy|npz|bin|rcf)",
     re.IGNORECASE,
 )
-QUOTED_NAME = re.compile(rb"""["'](\w+)["']""")
+QUOTED_NAME = re.compile(rb"""["'/]([\w.-]+)(?=["'])""")
 MOST_ENTRIES = 50_000  # a rootdir that holds more is no project, but perhaps a home folder
 MOST_READ = 2**20  # bytes. A larger file is known by its size and time
 
@@ -88,8 +90,8 @@ class Journal:
         self.notes.append(f"resumed with {len(self._finished)} finished file(s)")
         if stale:
             self.notes.append(
-                f"{stale} file(s) start afresh: the project's code, its packages, a variable that "
-                "it names or the settings have changed"
+                f"{stale} file(s) start afresh: the project's code, its packages, a file or "
+                "variable that it names, or the settings have changed"
             )
 
     @staticmethod
@@ -119,7 +121,6 @@ def _own_options(options: Options) -> list[str]:
 
 def _project_stamp(options: Options) -> str | None:
     digest = hashlib.sha256(sys.version.encode())
-    names: set[str] = set()
     roots = {options.config.rootpath}
     for folder in sorted({Path(entry).resolve() for entry in sys.path}):
         if not any(folder.is_relative_to(Path(p).resolve()) for p in (sys.prefix, sys.base_prefix)):
@@ -128,26 +129,39 @@ def _project_stamp(options: Options) -> str | None:
             digest.update(f"{package.name} {package.stat().st_mtime_ns}".encode())
             roots.update(_editable_source(package))
     outermost = (root for root in roots if not roots.intersection(root.parents))
-    entries = (entry for root in sorted(outermost) for entry in _walk(root, options.scores))
-    for count, entry in enumerate(entries):
-        if count > MOST_ENTRIES:
-            return None
-        if not entry.is_file():
-            continue
-        status, path = entry.stat(), Path(entry)
-        if PROJECT_FILE.fullmatch(entry.name) or (not path.suffix and status.st_mode & 0o100):
-            large = status.st_size > MOST_READ
-            content = (
-                f"{status.st_size} {status.st_mtime_ns}".encode() if large else path.read_bytes()
-            )
-            # Not baselines and results, which runs write.
-            if path not in options.outputs.values() and b'\n "format": ' not in content:
-                digest.update(os.fsencode(entry.path) + content)
-            if path.suffix == ".py" and (b"environ" in content or b"getenv" in content):
-                names.update(map(bytes.decode, QUOTED_NAME.findall(content)))
-    variables = [(name, os.environ[name]) for name in sorted(names) if name in os.environ]
+    found = (entry for root in sorted(outermost) for entry in _walk(root, options.scores))
+    entries = list(islice(found, MOST_ENTRIES + 1))
+    if len(entries) > MOST_ENTRIES:
+        return None
+    outputs = set(map(str, options.outputs.values()))
+    files = [entry for entry in entries if entry.is_file() and entry.path not in outputs]
+
+    quoted: set[str] = set()  # in the code: the names of variables and of other files among them
+    for file in filter(_is_code, files):
+        content = _content(file)
+        if b'\n "format": ' not in content:  # as in baselines and results, which runs write
+            digest.update(os.fsencode(file.path) + content)
+        if file.name.endswith(".py"):
+            quoted.update(map(os.fsdecode, QUOTED_NAME.findall(content)))
+    for file in files:
+        if file.name in quoted and not _is_code(file) and not file.name.endswith(".log"):
+            digest.update(os.fsencode(file.path) + _content(file))
+    variables = [(name, os.environ[name]) for name in sorted(quoted & os.environ.keys())]
     digest.update(repr([v for v in variables if not v[0].startswith(("PYTEST_", "_"))]).encode())
     return digest.hexdigest()
+
+
+def _is_code(file: os.DirEntry[str]) -> bool:
+    program = "." not in file.name and file.stat().st_mode & stat.S_IXUSR
+    return bool(PROJECT_FILE.fullmatch(file.name) or program)
+
+
+def _content(file: os.DirEntry[str]) -> bytes:
+    status = file.stat()
+    if status.st_size <= MOST_READ:
+        with suppress(OSError):
+            return Path(file).read_bytes()
+    return f"{status.st_size} {status.st_mtime_ns}".encode()
 
 
 def _editable_source(package: Path) -> Iterator[Path]:

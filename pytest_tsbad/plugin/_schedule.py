@@ -71,7 +71,7 @@ class Scheduler:
         schedule = Schedule(results, usage_errors=list(dict.fromkeys(self._errors())))
         if not schedule.usage_errors and not self.config.option.collectonly:
             results.not_run = self._not_run(skipped_modules)
-            results.problems += self._orphans(baseline_files, imported)
+            self._account_for(baseline_files, imported, results)
             if not results.not_run and not self.session.testsfailed:  # else that says why
                 schedule.usage_errors += self._pointless(results)
         if schedule.usage_errors:
@@ -189,21 +189,23 @@ class Scheduler:
             return f'-m "{self.config.option.markexpr}" leaves it out: add -m tsb_ad'
         return value and f'"{value}" in addopts leaves it out'
 
-    def _orphans(self, baseline_files: Collection[Path], imported: Collection[Path]) -> list[str]:
+    def _account_for(
+        self, baseline_files: Collection[Path], imported: Collection[Path], results: Results
+    ) -> None:
         """A baseline that belongs to no test has lost its marker, or its test was renamed."""
         if self.options.names_tests or any(test.error for test in self.all_tests):
-            return []  # some tests are not known
+            return  # some tests are not known
         paths = [test.baseline_path for test in self.all_tests if test.baseline_path]
         owned = {one.resolve() for path in paths for one in (path, demo_path(path))}
-        problems = []
-        for path in baseline_files:
-            if path.resolve() not in owned and not self._may_be_owned(path, imported):
-                problems.append(
-                    f"the baseline {path.relative_to(path.parent.parent).as_posix()} belongs to no "
-                    "test. Give its test the tsb_ad_baseline marker again, rename the file after "
-                    "the test, or delete it"
+        for path in (path for path in baseline_files if path.resolve() not in owned):
+            name = path.relative_to(path.parent.parent).as_posix()
+            if not self._may_be_owned(path, imported):
+                results.problems.append(
+                    f"the baseline {name} belongs to no test. Give its test the tsb_ad_baseline "
+                    "marker again, rename the file after the test, or delete it"
                 )
-        return problems
+            elif any(test.plan for test in self.tests):  # as under `collect_ignore`
+                results.notes.append(f"not judged: {name}, whose test was not collected")
 
     def _may_be_owned(self, baseline: Path, imported: Collection[Path]) -> bool:
         """By a test in a module that this run has not imported: by its name, or through `path=`."""

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import pkgutil
 import textwrap
 
@@ -110,17 +111,7 @@ def repo(pytester, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     # A test file may be rewritten within the second in which it was cached.
     monkeypatch.setattr("sys.dont_write_bytecode", True)
-    # Quicker starts for xdist's workers, which load every installed plugin.
-    others = (
-        "randomly",
-        "pytest_cov",
-        "rerunfailures",
-        "asyncio",
-        "pytest-split",
-        "pytest-testmon",
-    )
-    unused = " ".join(f"-p no:{name}" for name in others)
-    monkeypatch.setenv("PYTEST_ADDOPTS", f"{unused} --assert=plain")
+    monkeypatch.setenv("PYTEST_ADDOPTS", f"{os.environ['PYTEST_ADDOPTS']} --assert=plain")
     return Repo(pytester)
 
 

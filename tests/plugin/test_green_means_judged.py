@@ -191,6 +191,13 @@ def test_a_baseline_that_belongs_to_no_test_fails_the_run(repo, edit, workers):
     result.stdout.fnmatch_lines(["*test_det.test_it.baseline.json belongs to no test*"])
 
 
+def test_a_baseline_whose_module_a_conftest_ignores_is_named(repo):
+    repo.write(BASELINED, "test_two")
+    assert repo.run("--tsb-ad-save-baseline").ret == 0
+    repo.pytester.makeconftest("collect_ignore = ['test_two.py']")
+    repo.run().stdout.fnmatch_lines(["not judged: *test_two.test_it.baseline.json, whose test*"])
+
+
 @pytest.mark.parametrize(
     "marker", ["tsb_ad_flor(auc_roc=0.8)", "tsbad_baseline", "TSB_AD(train=9)"]
 )

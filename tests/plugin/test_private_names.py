@@ -63,7 +63,7 @@ def test_runtestprotocol_and_setupstate_teardown_exact(pytester):
             return True
 
     logs = []
-    pytester.inline_run(pytester.makepyfile(SOURCE), "-p", "no:randomly", plugins=[Plugin()])
+    pytester.inline_run(pytester.makepyfile(SOURCE), plugins=[Plugin()])
     assert logs == [["narrow", "narrow", "wide ended"]]
 
 

@@ -10,7 +10,7 @@ import detector
 def test_it(tsb_ad_m_series, tsb_ad):
     note(tsb_ad_m_series.name[:3])
     tsb_ad.evaluate(bad if breaks(tsb_ad_m_series) or detector.BAD else noisy)
-    if "904" in tsb_ad_m_series.name and os.path.exists("stop"):
+    if "904" in tsb_ad_m_series.name and os.path.exists("stop.log"):
         {stop}
 """
 RESUME = "--tsb-ad-resume"
@@ -18,15 +18,16 @@ RESUME = "--tsb-ad-resume"
 
 def interrupt(repo, *args, marker="", stop="pytest.exit('enough')"):
     repo.write(SOURCE.format(marker=marker, stop=stop))
-    repo.pytester.makepyfile(detector="BAD = False")
-    (repo.path / "stop").touch()
+    repo.pytester.makepyfile(detector="BAD, WEIGHTS = False, './weights.txt'")
+    (repo.path / "stop.log").touch()
     assert repo.run(*args).ret != 0
-    (repo.path / "stop").unlink()
+    (repo.path / "stop.log").unlink()
     repo.calls()
 
 
 def test_only_the_unfinished_files_run_again(repo, workers):
     interrupt(repo)
+    repo.pytester.maketxtfile(output="of the run")
     resumed = repo.results(RESUME, workers)
     assert repo.calls() == ["904", "905", "906"]
     assert resumed["aggregate"] == repo.results()["aggregate"]
@@ -56,11 +57,12 @@ def test_a_save_goes_on_and_a_regression_stays_one(repo, monkeypatch):
     [
         lambda repo, patch: repo.pytester.makepyfile(detector="BAD = True"),
         lambda repo, patch: repo.pytester.makefile(".yaml", settings="trees: 3"),
+        lambda repo, patch: repo.pytester.maketxtfile(weights="0.5"),
         lambda repo, patch: patch.setenv("BREAK", "901"),
         lambda repo, patch: ["--tsb-ad-seed=1"],
         lambda repo, patch: ["--model=large"],
     ],
-    ids=["code", "settings file", "variable", "seed", "option"],
+    ids=["code", "settings file", "named file", "variable", "seed", "option"],
 )
 def test_any_change_starts_afresh(repo, monkeypatch, change):
     repo.pytester.makeconftest("def pytest_addoption(parser): parser.addoption('--model')")
