@@ -1,8 +1,8 @@
 """Claiming, naming and writing the files that a run produces."""
 
 import hashlib
-import os
 import re
+import secrets
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,10 +38,13 @@ def claimed(path: Path, is_folder: bool = False) -> Iterator[None]:
     folder = path if is_folder else path.parent
     with _naming_errors(path):
         folder.mkdir(parents=True, exist_ok=True)
+        # Not tempfile's, which on Windows tries for ever in a folder that it may not write to.
+        probe = folder / f".{secrets.token_hex(8)}.tmp"
+        probe.touch(exist_ok=False)
+        user = probe.stat().st_uid
+        probe.unlink()
         # In the temporary folder, so that no lock file ends up in a repository. Each user has
         # locks of their own, since they may not open each other's.
-        with tempfile.TemporaryFile(dir=folder) as probe:
-            user = os.fstat(probe.fileno()).st_uid
         name = f"pytest-tsbad-{_digest(f'{user}:{path.resolve()}', 32)}.lock"
         lock = filelock.FileLock(Path(tempfile.gettempdir(), name), timeout=0)
         try:

@@ -71,7 +71,8 @@ def in_workers(
         for _ in range(count):
             start(None)
         while running:
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            # On Windows, Ctrl-C does not interrupt a wait.
+            for future in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
                 key, pool = running.pop(future)
                 error = future.exception()
                 died = isinstance(error, TerminatedWorkerError)

@@ -1,6 +1,7 @@
 """The `tsbad` command. Its subcommands import their work late, so that `--help` is quick."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -27,6 +28,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe lacks most of Unicode
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = _Parser(
         prog="tsbad", description="Corpora, metrics and reports for time-series anomaly detection."
     )

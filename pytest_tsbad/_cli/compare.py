@@ -4,7 +4,12 @@ import argparse
 from importlib.util import find_spec
 from pathlib import Path
 
-from pytest_tsbad._cli.outputs import add_output_arguments, require_distinct, user_path
+from pytest_tsbad._cli.outputs import (
+    add_output_arguments,
+    expand_patterns,
+    require_distinct,
+    user_path,
+)
 from pytest_tsbad._errors import TsbadError
 
 
@@ -53,6 +58,7 @@ def run(args: argparse.Namespace) -> int:
     from pytest_tsbad._results.comparison import line_up, pair_up
     from pytest_tsbad._results.methods import published_methods, stored_methods
 
+    args.results, args.published = expand_patterns(args.results), expand_patterns(args.published)
     inputs = [*args.results, *args.published]
     outputs = [args.diagram, args.html, args.markdown, args.csv, args.latex]
     require_distinct([*inputs, *outputs])

@@ -1,8 +1,10 @@
 """Download a public corpus, or the tables of TSB-AD's leaderboard."""
 
 import argparse
+import os
 import re
 import shlex
+import subprocess
 
 from pytest_tsbad._cli.outputs import user_path
 from pytest_tsbad._errors import TsbadError
@@ -31,6 +33,10 @@ def _checksum(text: str) -> str:
     return text.lower()
 
 
+def _quoted(word: str) -> str:
+    return subprocess.list2cmdline([word]) if os.name == "nt" else shlex.quote(word)
+
+
 def run(args: argparse.Namespace) -> int:
     from pytest_tsbad.corpus._fetch import fetch_corpus, fetch_leaderboard
 
@@ -45,11 +51,11 @@ def run(args: argparse.Namespace) -> int:
         fetch_leaderboard(target, args.url, args.sha256)
     if not kind:
         print(f"The leaderboard's tables in {target}: {len([*target.glob('*.csv')])}. Run:")
-        print(f"tsbad compare results.json {shlex.quote(f'--published={target}')}")
+        print(f"tsbad compare results.json {_quoted(f'--published={target}')}")
         return 0
     try:
         print(f"{title} in {target}: {open_corpus(kind, target).coverage}. Run:")
     except TsbadError as error:
         raise TsbadError(f"{error}; remove that folder, or fetch into another") from error
-    print(f"pytest {shlex.quote(f'{kind.option}={target}')} -m slow -n auto")
+    print(f"pytest {_quoted(f'{kind.option}={target}')} -m slow -n auto")
     return 0

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from pytest_tsbad._cli.outputs import (
     add_output_arguments,
+    expand_patterns,
     finish,
     output_paths,
     require_distinct,
@@ -31,10 +32,11 @@ def run(args: argparse.Namespace) -> int:
     from pytest_tsbad._results.shards import merge, prepare_save
     from pytest_tsbad._results.storage import load_results
 
-    require_distinct([*dict.fromkeys(args.shards), *output_paths(args).values()])
+    shards = expand_patterns(args.shards)
+    require_distinct([*dict.fromkeys(shards), *output_paths(args).values()])
     with ExitStack() as claims:
         for path in output_paths(args).values():
             claims.enter_context(claimed_output(path))
-        results = merge([(str(path), load_results(path)) for path in args.shards])
+        results = merge([(str(path), load_results(path)) for path in shards])
         prepare_save(results, args.rootdir, accept=args.accept)
         return finish(results, args, save_to=args.rootdir)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import glob
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +20,15 @@ FAILED, INTERRUPTED, USAGE_ERROR = 1, 2, 4
 
 def user_path(text: str) -> Path:
     return Path(text).expanduser()
+
+
+def expand_patterns(paths: Iterable[Path]) -> list[Path]:
+    """The files that a pattern such as shard-*.json stands for. Windows's shells pass it on."""
+    expanded = []
+    for path in paths:
+        matches = [] if path.exists() else sorted(glob.glob(str(path)))  # noqa: PTH207
+        expanded += [*map(Path, matches)] or [path]
+    return expanded
 
 
 def add_output_arguments(parser: argparse.ArgumentParser, *kinds: str) -> None:

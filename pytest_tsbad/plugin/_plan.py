@@ -173,7 +173,9 @@ def demo_path(baseline: Path) -> Path:
 
 
 def _gate(options: Options, path: Path, tolerance: Tolerance) -> Gate:
-    shown = Path(os.path.relpath(path, options.config.rootpath)).as_posix()
+    root = options.config.rootpath
+    same_drive = path.drive.lower() == root.drive.lower()  # or Windows has no relative path
+    shown = Path(os.path.relpath(path, root) if same_drive else path).as_posix()
     baseline = problem = None
     try:
         baseline = load_baseline(path) if path.exists() else None

@@ -21,7 +21,6 @@ from urllib.request import url2pathname
 
 import msgspec
 
-from pytest_tsbad._files import file_name
 from pytest_tsbad._results.storage import decode, encode
 from pytest_tsbad.plugin._options import Options
 from pytest_tsbad.plugin._plan import CorpusTest
@@ -31,7 +30,7 @@ from pytest_tsbad.protocol import FileResult
 PROJECT_FILE = re.compile(
     r".*\.(py|pyx|pxd|pxi|ipynb|so|pyd|dll|dylib|exe|c|cc|cpp|h|hpp|rs|go|java|class|jar|js|ts|r|jl|m"
     r"|sh|awk|toml|ini|cfg|conf|env|ya?ml|json|pt|pth|ckpt|pkl|pickle|joblib|onnx|safetensors|keras"
-    r"|h5|npy|npz|bin|rcf)",
+    r"|bat|cmd|ps1|h5|npy|npz|bin|rcf)",
     re.IGNORECASE,
 )
 QUOTED_NAME = re.compile(rb"""["'/]([\w.-]+)(?=["'])""")
@@ -96,7 +95,8 @@ class Journal:
 
     @staticmethod
     def _path(folder: Path, test: CorpusTest, name: str) -> Path:
-        return folder / f"{file_name(f'{test.id}::{name}')}.json"
+        """A digest, since Windows limits a path's length and ignores its letter case."""
+        return folder / f"{hashlib.sha256(repr((test.id, name)).encode()).hexdigest()[:32]}.json"
 
 
 def _test_stamp(project: str, options: Options, test: CorpusTest) -> str:

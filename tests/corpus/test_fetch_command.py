@@ -82,7 +82,8 @@ def test_unpacks_and_says_what_to_run(run, folder, capsys):
     assert sorted(folder.rglob("*")) == [folder / "TSB-AD-U", folder / "TSB-AD-U" / NAME]
     assert (folder / "TSB-AD-U" / NAME).read_text() == TEXT
     out, err = capsys.readouterr()
-    assert shlex.split(out.splitlines()[-1])[:2] == ["pytest", f"--tsb-ad-u-path={folder}/TSB-AD-U"]
+    option = f"--tsb-ad-u-path={folder / 'TSB-AD-U'}"
+    assert shlex.split(out.splitlines()[-1])[:2] == ["pytest", option]
     assert "100%" in err
 
 

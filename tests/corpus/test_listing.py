@@ -23,7 +23,7 @@ TEXT = "a,b,Label\n1,2,0\n3,4,0\n5,6,0\n7,8,1\n"
 def folder_of(folder, *names, text=TEXT):
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
+        (folder / name).write_text(text, newline="")
     return folder
 
 
@@ -153,6 +153,7 @@ def test_an_official_file_has_its_official_columns(tmp_path):
         open_corpus(M, tmp_path).series[0].load()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="makes symbolic links")
 def test_what_cannot_be_read_is_still_listed(tmp_path):
     (tmp_path / "packed_tr_1.csv.zst").write_bytes(b"(\xb5/\xfd\0\0")
     (tmp_path / "gone_tr_1.csv").symlink_to("nowhere")

@@ -15,6 +15,10 @@ ROWS = np.zeros((2, 1))
 
 def shell(script, *words, **options):
     """The script finds the words from $0 on, and then the three files."""
+    if os.name == "nt":
+        pytest.skip(
+            "needs a POSIX shell. tests/plugin/test_portability.py has commands for Windows"
+        )
     return command(["sh", "-c", script, *(words or ["sh"])], **options)
 
 
