@@ -5,15 +5,17 @@ python benchmarks/reports_speed.py
 
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from processes import TSBAD, timed
 
-from pytest_tsbad._results.baseline import Baseline, Setup, stored_file
-from pytest_tsbad._results.gate import Gate, Tolerance
-from pytest_tsbad._results.model import Evaluation, Plan, Results
+from pytest_tsbad._results.baseline import Baseline, Setup, stored
+from pytest_tsbad._results.gate import Tolerance
+from pytest_tsbad._results.model import Evaluation, Gate, Plan, Results
 from pytest_tsbad._results.storage import dump_results
+from pytest_tsbad._results.verdict import judge
 from pytest_tsbad._trace import BINS, Band, Trace
 from pytest_tsbad.protocol import FROZEN, FileResult
 
@@ -30,27 +32,24 @@ def generated(count, seed):
 
     def result():
         figures = dict(zip(FROZEN.measured, rng.random(4).tolist(), strict=True))
-        return FileResult(100_000, 25, 1000, "0" * 16, figures, figures, seconds=0.1)
+        return FileResult(100_000, 25, 1000, "0" * 16, figures, figures, reruns=(figures,) * 4)
 
-    def band():
-        return Band("column", 0, 1, rng.bytes(BINS), rng.bytes(BINS))
+    def trace():
+        score = Band("score", 0, 1, rng.bytes(BINS), rng.bytes(BINS))
+        return Trace(0, 100_000, (rng.random(BINS) < 0.1).tobytes(), (), score)
 
     datasets = {f"{n:04}_Set{n % 17}_id_{n}_tr_500_1st_900": f"Set{n % 17}" for n in range(count)}
-    setup = Setup("generated", FROZEN)
-    stored = {name: stored_file(dataset, [result()] * 5) for name, dataset in datasets.items()}
-    baseline = Baseline(setup, tuple(range(5)), stored)
-    gate = Gate("baseline.json", Tolerance(FROZEN.measured), baseline)
-    evaluation = Evaluation(Plan(setup, f"{count} files", datasets, gate=gate))
-    for name in datasets:
-        evaluation.files[name] = result()
-        events = (rng.random(BINS) < 0.1).tobytes()
-        evaluation.traces[name] = Trace(0, 100_000, events, (band(), band(), band()), band())
+    setup, seeds = Setup("generated", FROZEN), tuple(range(5))
+    baseline = Baseline(setup, seeds, {name: stored(result()) for name in datasets}, datasets)
+    gate = Gate("baseline.json", Tolerance(FROZEN.measured), baseline, seeds=seeds)
+    files = {name: replace(result(), seconds=0.1, trace=trace()) for name in datasets}
+    evaluation = Evaluation(Plan(setup, f"{count} files", datasets, gate=gate), files)
     return Results(seed, {"test": evaluation})
 
 
 def write_runs(count, folder):
     for seed, name in enumerate("abc"):
-        Path(folder, f"{name}.json").write_text(dump_results(generated(count, seed)))
+        Path(folder, f"{name}.json").write_text(dump_results(judge(generated(count, seed))))
 
 
 def best_of_two(command, folder):

@@ -14,6 +14,10 @@ class Heading:
     status: Status | None = None
 
 
+class Headline(str):
+    """A paragraph that the page sets apart."""
+
+
 @dataclass(frozen=True)
 class Problem:
     """Why something failed: a line, and perhaps indented lines of detail."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 
-from pytest_tsbad._report.blocks import Block, Heading, Picture, Plot, Problem, Table
+from pytest_tsbad._report.blocks import Block, Heading, Headline, Picture, Plot, Problem, Table
 from pytest_tsbad._report.outline import outline
 from pytest_tsbad._report.plots import figure
 from pytest_tsbad._results.model import RunVerdict
@@ -45,6 +45,8 @@ def document(blocks: Iterable[Block]) -> str:
 
 def _block(block: Block) -> str:
     match block:
+        case Headline():
+            return f'<p class="headline">{escape(block.replace("->", "→"))}</p>'
         case str():
             return f"<p>{escape(block)}</p>"
         case Heading(level, text, status):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 
 from pytest_tsbad._errors import some
-from pytest_tsbad._report.blocks import Block, Heading, Plot, Problem, Table
+from pytest_tsbad._report.blocks import Block, Heading, Headline, Plot, Problem, Table
 from pytest_tsbad._results.alerts import with_alerts
 from pytest_tsbad._results.average import averages, counts, shortfall
 from pytest_tsbad._results.gate import Change
@@ -47,7 +47,7 @@ def sections(verdict: RunVerdict, *, detailed: bool) -> Iterator[Block]:
 def section(evaluation: Evaluation, verdict: Verdict, *, detailed: bool) -> Iterator[Block]:
     plan = evaluation.plan
     if verdict.headline:
-        yield verdict.headline
+        yield Headline(verdict.headline)
     yield f"{plan.setup.corpus}, {plan.coverage}; {plan.setup}"
     yield from map(Problem, verdict.problems)
     changes = _change_table(verdict, plan.main_metric)
