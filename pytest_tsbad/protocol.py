@@ -226,8 +226,8 @@ def detect(
     values = shingle(series.values, protocol.lags) if first else series.values
     fit_on_all = protocol.fit_on == "all"
 
-    def run(train_end: int, start: int) -> Floats:
-        """Fit on the series' rows before `train_end`, and score those from `start` on."""
+    def job(train_end: int, start: int) -> detectors.Job:
+        """To fit on the series' rows before `train_end`, and score those from `start` on."""
         train_rows = slice(0, train_end - first)
         test_rows = slice(start - first, scored.stop - first, scored.step)
 
@@ -236,7 +236,7 @@ def detect(
                 return standardized(values[rows], by=values[train_rows])
             return np.array(values[rows], dtype=np.float64, order="C")
 
-        job = detectors.Job(
+        return detectors.Job(
             train=prepared(slice(None) if fit_on_all else train_rows),
             test=prepared(test_rows),
             seed=seed,
@@ -244,15 +244,16 @@ def detect(
             test_rows=test_rows if fit_on_all else None,
             stride=scored.step,
         )
-        with globally_seeded(seed):
-            return detectors.run(detector, job)
 
-    with CostMeter(detector) if metered else nullcontext() as meter:
-        started = time.perf_counter()
-        test = run(series.train_end, scored.start)
-        seconds = time.perf_counter() - started
-    scores = Scores(test, None, seconds, meter.cost if meter else None)
-    if not protocol.needs_train_scores or are_alarms(test):
+    def run(job: detectors.Job, metered: bool) -> Scores:
+        with globally_seeded(seed), CostMeter(detector) if metered else nullcontext() as meter:
+            started = time.perf_counter()
+            test = detectors.run(detector, job)
+            seconds = time.perf_counter() - started
+        return Scores(test, None, seconds, meter.cost if meter else None)
+
+    scores = run(job(series.train_end, scored.start), metered)
+    if not protocol.needs_train_scores or are_alarms(scores.test):
         return scores
 
     # A model scores the rows that it was fitted on too low. So a second one is fitted on the first
@@ -262,15 +263,15 @@ def detect(
     held = slice(series.train_end - held_out * scored.step, series.train_end, scored.step)
     start = min(held.start, scored.start)
     try:
-        again = run(series.train_end if fit_on_all else held.start, start)
+        again = run(job(series.train_end if fit_on_all else held.start, start), False).test
     except Exception as error:
         raise TsbadError(
             f"{series.name}: to choose a threshold, the detector was run again to score the last "
             f"{held_out} train rows as well, and failed with {type(error).__name__}: {error}. "
             "Give it more train rows, or set the protocol's threshold"
         ) from error
-    train = again[held.start - start :][:held_out]
-    return replace(scores, train=train[series.labels[held] == 0], thresholded=again[-len(test) :])
+    train = again[held.start - start :][:held_out][series.labels[held] == 0]
+    return replace(scores, train=train, thresholded=again[-len(scores.test) :])
 
 
 def look_ahead(

@@ -35,15 +35,17 @@ def meaningless(files: Files, gated: Collection[str]) -> str | None:
     if not hits and not false_alarms:
         advice = ". Add a series with an incident, to show that it can" * (not positives)
         return f"the detector flags nothing{advice}"
-    if false_alarms > MOST_FLAGGED * sum(normal.values()):
-        return f"the detector flags {false_alarms / sum(normal.values()):.0%} of the normal rows"
     shares = {name: alerts[name].false_alarms / (normal[name] or 1) for name in alerts}
-    stuck = [f"{name} ({share:.0%})" for name, share in shares.items() if share > STUCK]
-    if stuck and "false_alerts_per_day" in gated:
-        return (
-            "an alert that stays on counts only once, and the detector flags many of the normal "
-            f"rows of {some(stuck)}"
-        )
+    if "false_alarm_rate" not in gated:  # by which the user says how many are too many
+        advice = "If that is acceptable, gate false_alarm_rate as well"
+        if (share := false_alarms / (sum(normal.values()) or 1)) > MOST_FLAGGED:
+            return f"the detector flags {share:.0%} of the normal rows. {advice}"
+        stuck = [f"{name} ({share:.0%})" for name, share in shares.items() if share > STUCK]
+        if stuck and "false_alerts_per_day" in gated:
+            return (
+                "an alert that stays on counts only once, and the detector flags many of the "
+                f"normal rows of {some(stuck)}. {advice}"
+            )
     if positives and not hits:
         return "the detector catches no incident"
     # What it would hit if it flagged each file's anomalous rows just as often as its normal ones.

@@ -1,4 +1,4 @@
-"""The examples of the pages on metrics, protocols and a team's telemetry run as they are written."""
+"""The examples in the pages on metrics, protocols and telemetry run as they are written."""
 
 import re
 import shlex
@@ -68,3 +68,20 @@ def test_from_telemetry_to_a_gate(pytester, capsys):
     output = capsys.readouterr().out
     assert "caught 2 of 3 incident(s)" in output
     assert re.search(r"db-1 +2026-03-08 14:10", output)
+
+
+def test_the_metrics_example():
+    names = {}
+    for example in examples("metrics.md", "python"):
+        exec(example, names)
+    assert names["nine"]["auc_roc"] > 0.9
+    assert names["alerts"]["event_recall"] == 1
+    assert names["alerts"]["time_to_alert"] == 0
+
+
+def test_the_protocols_example(pytester):
+    (example,) = examples("protocols.md", "python")
+    pytester.makepyfile(example)
+    result = pytester.runpytest_subprocess("--tsb-ad-demo", "-mslow", "-pno:randomly")
+    assert result.ret == 0
+    result.stdout.fnmatch_lines(["weighted event_recall is * above the floor of *"])

@@ -21,7 +21,7 @@ PROTOCOL = Protocol(metrics=METRICS, smoothing=None, threshold=4)
 
 
 def words(text):
-    return " ".join(re.sub(r"<[^>]*>|[|*\\]", " ", text).split())
+    return " ".join(re.sub(r"<[^>]*>|[|*]", " ", text.replace("\\", "")).split())
 
 
 @pytest.fixture(params=["terminal", "markdown", "html"])
@@ -32,7 +32,7 @@ def shown(request):
         return "\n".join(line for line, _ in terminal.summary(verdict))
 
     render = {"terminal": lines, "markdown": markdown.render, "html": html.render}[request.param]
-    return lambda results: words(render(judge(results)).replace("\\_", "_"))
+    return lambda results: words(render(judge(results)))
 
 
 def hosts(incidents=((1000, 1100), (3000, 3050))):

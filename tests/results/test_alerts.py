@@ -287,6 +287,13 @@ def test_an_alert_that_is_stuck_on_is_not_just_one_false_alert():
     assert "db (65%)" in found
 
 
+def test_many_false_alarms_pass_only_where_the_test_bounds_them():
+    drifted = {host(): flags((500, 560), (1000, None))}
+    assert "flags 66% of the normal rows" in problems(drifted, recall=0.5)
+    assert not problems(drifted, recall=0.5, false_alarm_rate=700)
+    assert "chance" in problems({host(): 1 - flags(0)}, recall=0.5, false_alarm_rate=1000)
+
+
 def test_one_flagged_row_in_each_incident_is_enough():
     assert not problems({host(): flags(505, 2005, 9)}, event_recall=0.9, false_alarm_rate=1)
 

@@ -1,4 +1,4 @@
-"""Baselines of format 1 ask for a new save where their figures meant something else, and only there.
+"""Baselines of format 1 ask for a new save only where their figures meant something else.
 
 The files in format1/thresholds were saved by the release that wrote format 1, on CORPUS_TESTS.
 """
