@@ -5,13 +5,19 @@ PYTHON = $(VENV)/bin/python
 PIP = $(PYTHON) -m pip install --quiet --disable-pip-version-check --no-warn-conflicts
 CYTHON_SOURCES = $(shell find rcf_core pytest_tsbad -name '*.pyx' -o -name '*.px[di]')
 
-.PHONY: demo test lint bench-setup
+.PHONY: demo test test-windows test-pythons lint bench-setup
 
 demo: $(VENV)/.built
 	$(PYTHON) -m pytest --tsb-ad-demo -q tests/test_suite.py -k test_aggregate_auc
 
 test: $(VENV)/.built $(VENV)/.test
 	$(PYTHON) -m pytest -n auto --dist worksteal
+
+test-windows: $(VENV)/.built
+	VENV=$(VENV) .ci/windows
+
+test-pythons:
+	.ci/pythons
 
 lint: $(VENV)/.built $(VENV)/.test $(VENV)/.lint
 	$(VENV)/bin/ruff check

@@ -1,0 +1,32 @@
+# shellcheck shell=bash disable=SC2034
+# Sourced by .ci/windows and .ci/pythons, which keep their tools and compiled files in `work`,
+# outside the checkout, so that a second run compiles only what has changed.
+project=$(cd "$(dirname "$0")/.." && pwd)
+work=${XDG_CACHE_HOME:-$HOME/.cache}/pytest-tsbad/$(basename "$0")
+TSBAD_DATA=$(realpath -m "${TSBAD_DATA:-$project/../shared/data}")
+export TSBAD_DATA
+unset PYTHONPATH
+mkdir -p "$work"
+
+# The tests, less those that need a detector library.
+mapfile -t light_tests < <(cd "$project" && grep -rlE --include='*.py' '^(from|import) (pyod|river)' tests)
+light_tests=(tests "${light_tests[@]/#/--ignore=}")
+main_job=(--pyargs pytest_tsbad.suite --tsb-ad-demo -m slow -n 2)
+
+install_debian_packages() {
+    if ! dpkg --status "$@" >/dev/null 2>&1; then
+        apt-get update -qq
+        apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+    fi
+}
+
+# $work/source is for building. $work/checkout lacks the packages, so that tests import the wheel's.
+copy_project() {
+    local copy=(rsync --recursive --checksum --delete --exclude=.git --exclude-from="$project/.gitignore")
+    # New flags in setup.py need a new build.
+    cmp --silent "$project/setup.py" "$work/source/setup.py" || rm -rf "$work/source"
+    "${copy[@]}" "$project/" "$work/source"
+    "${copy[@]}" --delete-excluded --exclude=/pytest_tsbad --exclude=/rcf_core "$project/" "$work/checkout"
+    # setuptools would put a file that has since been deleted into the wheel.
+    find "$work/source" -path '*/build/lib*' -type f ! -name '*.so' ! -name '*.pyd' -delete
+}
