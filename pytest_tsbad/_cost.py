@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
@@ -24,8 +24,8 @@ MIB = 2**20
 SAMPLE_SECONDS = 0.01
 # Costs below these count as these: clocks tick, and allocators keep some memory for reuse.
 LEAST_SECONDS, LEAST_SECONDS_A_FILE, LEAST_MIB = 0.03, 0.002, 16
-# What imports and compilation may take, where a first call has to be held against a later one.
-START_SECONDS, START_MIB = 20, 1024
+# What imports and compilation may add to a detector's first call in a process.
+LOADING_SECONDS, LOADING_MIB = 20, 1024
 LARGE = 2  # a ratio that is worth a remark
 
 _metered: set[str] = set()  # the names of the detectors that this process has run
@@ -194,9 +194,9 @@ class CostChange:
         return not all(1 / LARGE < ratio < LARGE for ratio in (self.slowdown, self.memory_growth))
 
     def __str__(self) -> str:
-        ratios = {"slower": self.slowdown, "hungrier": self.memory_growth}
+        ratios = {"is much slower": self.slowdown, "needs much more memory": self.memory_growth}
         grown = " and ".join(word for word, ratio in ratios.items() if ratio >= LARGE)
-        return f"the detector is much {grown}. " * bool(grown) + (
+        return f"the detector {grown}. " * bool(grown) + (
             f"{self.costs}: {self.slowdown:.1f}x the baseline's time "
             f"and {self.memory_growth:.1f}x its memory"
         )
@@ -205,24 +205,33 @@ class CostChange:
 def compare_costs(pairs: Sequence[tuple[Cost, Cost]]) -> CostChange:
     """From each file's cost in the baseline and in this run.
 
-    Which files are a process's first depends on the schedule, so they count only if no other does.
+    Which files are a process's first depends on the schedule. So the others are compared exactly,
+    and then all are, with an allowance for loading the detector.
     """
     later = [(old, new) for old, new in pairs if not old.first_call and not new.first_call]
-    alike = [(old, new) for old, new in pairs if old.first_call == new.first_call]
-    rows = []
-    for old, new in later or alike or pairs:
-        seconds, mib = new.cpu_seconds * old.reference_us / new.reference_us, new.peak_mib
-        if new.first_call and not old.first_call:
-            seconds = max(seconds - START_SECONDS, min(seconds, old.cpu_seconds))
-            mib = max(mib - START_MIB, min(mib, old.peak_mib))
-        rows.append((old.cpu_seconds, seconds, old.peak_mib, mib))
-    old_seconds, new_seconds, old_mib, new_mib = zip(*rows, strict=True)
-    least = LEAST_SECONDS + LEAST_SECONDS_A_FILE * len(rows)
-    return CostChange(
-        max(math.fsum(new_seconds), least) / max(math.fsum(old_seconds), least),
-        max(*new_mib, LEAST_MIB) / max(*old_mib, LEAST_MIB),
-        describe_costs([new for _, new in pairs]),
+    alike = later or [(old, new) for old, new in pairs if old.first_call and new.first_call]
+    lenient = [(old, _without_loading(new, old) if new.first_call else new) for old, new in pairs]
+    slowdowns, growths = zip(*map(_ratios, filter(None, [alike, lenient])), strict=True)
+    return CostChange(max(slowdowns), max(growths), describe_costs([new for _, new in pairs]))
+
+
+def _without_loading(new: Cost, old: Cost) -> Cost:
+    """As much of the growth as loading can explain is taken off."""
+    expected = old.cpu_seconds * new.reference_us / old.reference_us
+    return replace(
+        new,
+        cpu_seconds=max(new.cpu_seconds - LOADING_SECONDS, min(new.cpu_seconds, expected)),
+        peak_mib=max(new.peak_mib - LOADING_MIB, min(new.peak_mib, old.peak_mib)),
     )
+
+
+def _ratios(pairs: Sequence[tuple[Cost, Cost]]) -> tuple[float, float]:
+    """Of the total time, at the speed of the baseline's machine, and of the highest peak."""
+    least = LEAST_SECONDS + LEAST_SECONDS_A_FILE * len(pairs)
+    before = math.fsum(old.cpu_seconds for old, _ in pairs)
+    after = math.fsum(new.cpu_seconds * old.reference_us / new.reference_us for old, new in pairs)
+    old_mib, new_mib = (max(cost.peak_mib for cost in side) for side in zip(*pairs, strict=True))
+    return max(after, least) / max(before, least), max(new_mib, LEAST_MIB) / max(old_mib, LEAST_MIB)
 
 
 def describe_costs(costs: Sequence[Cost]) -> str:
