@@ -16,13 +16,14 @@ from pathlib import Path
 
 TESTS = """
 import os
+import time
 
 import numpy as np
 import pytest
 from rcf_core import RandomCutForest
 from sklearn.ensemble import IsolationForest
 
-REPEATS, COPIES = int(os.environ["REPEATS"]), int(os.environ["COPIES"])
+SLOWDOWN, COPIES = int(os.environ["SLOWDOWN"]), int(os.environ["COPIES"])
 
 
 def forest(train, test):
@@ -39,22 +40,32 @@ def nearest_neighbour(train, test):
     return distances[0].min(axis=1) + (test**2).sum(axis=1)
 
 
+@pytest.mark.tsb_ad(dataset="MSL")
 @pytest.mark.tsb_ad_baseline(seeds=1, max_slowdown=2, max_memory=2)
 @pytest.mark.parametrize("detector", [forest, isolation_forest, nearest_neighbour])
 def test_cost(tsb_ad_m_series, tsb_ad, detector):
-    tsb_ad.evaluate(lambda train, test: [detector(train, test) for _ in range(REPEATS)][0])
+    def slowed(train, test):
+        started = time.process_time()
+        scores = detector(train, test)
+        end = started + SLOWDOWN * (time.process_time() - started)
+        while time.process_time() < end:
+            pass
+        return scores
+
+    tsb_ad.evaluate(slowed)
 """
 LOAD = "import numpy as np\nrows = np.ones(2**23)\nwhile True: rows.cumsum(); sum(range(10**6))"
 RATIOS = re.compile(r"([\d.]+)x the baseline's time and ([\d.]+)x its memory")
 
 
-def pytest(args, *options, repeats=1, copies=1):
+def pytest(args, *options, slowdown=1, copies=1):
     """Each test's status, slowdown and growth of memory."""
-    corpus = [f"--tsb-ad-m-path={args.corpus.resolve()}", "--tsb-ad-dataset=MSL", "-m", "slow"]
+    corpus = [f"--tsb-ad-m-path={args.corpus.resolve()}", "-m", "slow"]
+    (args.folder / "out.json").unlink(missing_ok=True)
     subprocess.run(
         [sys.executable, "-m", "pytest", *corpus, "--tsb-ad-json=out.json", *options],
         cwd=args.folder,
-        env=os.environ | {"REPEATS": str(repeats), "COPIES": str(copies)},
+        env=os.environ | {"SLOWDOWN": str(slowdown), "COPIES": str(copies)},
         stdout=subprocess.DEVNULL,
     )
     found = {}
@@ -80,7 +91,7 @@ def main():
     with subprocess.Popen([sys.executable, "-c", LOAD]) as load:
         try:
             runs = [pytest(args) for _ in range(args.runs)]
-            slower, larger = pytest(args, repeats=3), pytest(args, copies=3)
+            slower, larger = pytest(args, slowdown=3), pytest(args, copies=3)
         finally:
             load.kill()
     for name in slower:
@@ -89,7 +100,7 @@ def main():
         print(
             f"  time {min(slowdowns)} to {max(slowdowns)}, memory {min(growths)} to {max(growths)}"
         )
-        print(f"  3x the work: {slower[name]}\n  3x the distance matrix: {larger[name]}")
+        print(f"  3x the time: {slower[name]}\n  3x the distance matrix: {larger[name]}")
 
 
 if __name__ == "__main__":
