@@ -116,7 +116,8 @@ class Evaluator:
     def record(self, scores: object, train_scores: object = None) -> dict[str, float]:
         """Measure raw scores that the test made itself, one for each row that the protocol scores.
 
-        `train_scores` are for metrics whose threshold is chosen on the train split.
+        `train_scores` are for metrics that need a threshold. They are the same model's scores of
+        the last train rows, which it must not have been fitted on.
         """
         __tracebackhide__ = True
         self._begin()
@@ -148,7 +149,7 @@ class Evaluator:
             gated=self._plan.gated_metrics if first else (),
             traced=first and bool(run.options.outputs.keys() & {"json", "html"}),
         )
-        if result.constant and result.rows > 1:
+        if first and result.constant and result.positives and result.rows > 1:
             message = f"{run.name}: every score is {scores.test[0] + 0:g}, so nothing is detected"
             warnings.warn(ConstantScoresWarning(message), stacklevel=3)
         if first and (path := _scores_path(run.options, run.test, run.name)):

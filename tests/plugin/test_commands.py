@@ -1,10 +1,8 @@
-"""`tsbad merge` and `tsbad evaluate`, on what pytest runs wrote."""
+"""`tsbad merge` and `tsbad report`, on what pytest runs wrote."""
 
-import csv
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
 from pytest_tsbad._cli import main
@@ -129,43 +127,6 @@ def scored(repo):
             tsb_ad.evaluate(good)
     """)
     return repo.path / "scores" / "test_det.test_it", repo.results("--tsb-ad-scores=scores")
-
-
-@pytest.mark.parametrize("jobs", ["1", "2"])
-def test_evaluate_gives_the_figures_of_the_pytest_run(repo, scored, jobs):
-    folder, expected = scored
-    as_text = folder / f"{repo.names[0]}.npy"
-    np.savetxt(as_text.with_suffix(".txt"), np.load(as_text))
-    as_text.unlink()
-    outputs = ["--json=offline.json", "--csv=entry.csv"]
-    assert main(["evaluate", str(folder), "--corpus=corpus", "-j", jobs, *outputs]) == 0
-    test = repo.read("offline.json")["tests"][folder.name]
-    assert (test["aggregate"], test["chance"]) == (expected["aggregate"], expected["chance"])
-    header, first, *_ = csv.reader((repo.path / "entry.csv").read_text().splitlines())
-    assert header[:6] == ["file", "Time", "AUC-PR", "AUC-ROC", "VUS-PR", "VUS-ROC"]
-    assert header[6:] == ["Standard-F1", "PA-F1", "Event-based-F1", "R-based-F1", "Affiliation-F"]
-    assert first[0] == f"{repo.names[0]}.csv"
-    assert float(first[4]) == expected["files"][repo.names[0]]["vus_pr"]
-
-
-@pytest.mark.parametrize(
-    ("spoil", "cause"),
-    [
-        (lambda path: path.unlink(), "it has no score file"),
-        (lambda path: path.write_bytes(path.read_bytes()[:200]), "is not a NumPy array"),
-        (lambda path: path.write_bytes(b""), "is not a NumPy array"),
-        (lambda path: np.save(path, np.array([{}], dtype=object)), "is not a NumPy array"),
-        (lambda path: np.save(path, np.zeros(5)), "750"),
-        (lambda path: path.with_suffix(".csv").write_text("1\n"), "two score files"),
-    ],
-)
-def test_evaluate_names_a_bad_score_file_and_writes_no_entry(repo, scored, capsys, spoil, cause):
-    spoil(scored[0] / f"{repo.names[0]}.npy")
-    capsys.readouterr()
-    assert main(["evaluate", str(scored[0]), "--corpus=corpus", "-j1", "--csv=entry.csv"]) == 1
-    (line,) = (line for line in capsys.readouterr().out.splitlines() if repo.names[0] in line)
-    assert cause in line
-    assert not (repo.path / "entry.csv").exists()
 
 
 def test_help_imports_nothing_heavy():
