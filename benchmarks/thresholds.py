@@ -36,7 +36,7 @@ def rates(detector, train_rows, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--series", type=int, default=40)
-    parser.add_argument("--train", type=int, nargs="+", default=[4000, 500])
+    parser.add_argument("--train", type=int, nargs="+", default=[4000, 2500, 500])
     options = parser.parse_args()
     headings = [f"{rate} asked, {'smoothed' if alpha else 'raw'}" for rate, alpha in STEPS]
     print(f"| Detector | Train rows | {' | '.join(headings)} |\n|---|--:|{'--:|' * len(STEPS)}")
