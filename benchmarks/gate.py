@@ -125,7 +125,7 @@ def study(runs, datasets, sizes, faults, args):
             trial = Trial(runs, datasets, generator, paired=False, format_1=True)
             note("False alarms, format 1", trial.fails("sound", trial.reshuffled(SOUND_SEEDS)))
 
-    for _ in range(args.baselines):
+    for _ in range(args.baselines if faults else 0):
         trial = Trial(runs, datasets, generator, paired=True)
         old = Trial(runs, datasets, generator, paired=True, format_1=True)
         quick = quick_files(trial.plan.gate.limits, QUICK, sizes)
@@ -168,20 +168,23 @@ def main():
     parser.add_argument("--baselines", type=int, default=20, help="trials of each fault")
     parser.add_argument("--tuning", action="store_true", help="leave out all that is held out")
     parser.add_argument("--each-fault", action="store_true", help="add a row for each")
+    parser.add_argument("--all-files", action="store_true", help="the long ones too, but no fault")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     args.runs.mkdir(parents=True, exist_ok=True)
     corpus = open_corpus(KINDS["tsb-ad-m"], args.corpus)
-    files = [series for series in corpus.series if series.dataset not in LONG_DATASETS]
+    files = [
+        series for series in corpus.series if args.all_files or series.dataset not in LONG_DATASETS
+    ]
     templates = {series.name: template(series) for series in files}
     datasets = {series.name: series.dataset for series in files}
     sizes = {series.name: series.size for series in files}
 
-    hidden = [*HELD_OUT_DETECTORS, *HELD_OUT_FAULTS] * args.tuning
+    hidden = [*HELD_OUT_DETECTORS, *HELD_OUT_FAULTS] * args.tuning + FAULTS * args.all_files
     for detector in (name for name in args.detectors if name not in hidden):
         runs = {
             name: {f: [replace(templates[name], **run) for run in file[f]] for f in file}
-            for name, file in measured(detector, files, args.runs).items()
+            for name, file in measured(detector, files, args.runs, not args.all_files).items()
         }
         faults = [f for f in FAULTS if f not in hidden and harm(runs, f) >= HARMFUL]
         held_out = ", held out" * (detector in HELD_OUT_DETECTORS)

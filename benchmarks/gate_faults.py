@@ -127,7 +127,7 @@ HELD_OUT_DETECTORS = ["IsolationForest of 10", "autoencoder"]
 HELD_OUT_FAULTS = [*list(INPUT_FAULTS)[-4:], *list(SCORE_FAULTS)[-4:]]
 
 
-def measure_file(series, detector, repeats):
+def measure_file(series, detector, repeats, faulty):
     """For each fault, what differs between the file's results: a list over the seeds.
 
     These are the steps of the `frozen` protocol, with all that they share done once.
@@ -150,7 +150,7 @@ def measure_file(series, detector, repeats):
     for seed in range(1 if repeats else SOUND_SEEDS):
         sound = detector(*rows, seed).astype(float)
         keep("sound", sound)
-        if seed < FAULTY_SEEDS:
+        if faulty and seed < FAULTY_SEEDS:
             keep("constant", np.zeros_like(sound))
             keep("no smoothing", sound, smoothing=None)
             keep("no z-score", detector(*raw, seed))
@@ -161,16 +161,18 @@ def measure_file(series, detector, repeats):
     if repeats:
         runs = {fault: run * FAULTY_SEEDS for fault, run in runs.items()}
         runs["sound"] = runs["sound"][:1] * SOUND_SEEDS
-    for seed in range(SOUND_SEEDS):
+    for seed in range(SOUND_SEEDS * faulty):
         keep("random", np.random.default_rng([seed, len(labels)]).random(len(labels)))
     return runs
 
 
-def measured(name, files, folder):
+def measured(name, files, folder, faulty=True):
     """`measure_file` for each file, by name. `folder` keeps the result."""
-    kept = folder / f"{name}.pickle"
+    kept = folder / f"{name}{'' if faulty else ', sound'}.pickle"
     if not kept.exists():
         repeats = name == "Mahalanobis"
-        runs = {series.name: measure_file(series, DETECTORS[name], repeats) for series in files}
+        runs = {
+            series.name: measure_file(series, DETECTORS[name], repeats, faulty) for series in files
+        }
         kept.write_bytes(pickle.dumps(runs))
     return pickle.loads(kept.read_bytes())

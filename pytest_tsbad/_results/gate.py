@@ -184,6 +184,8 @@ class Limits:
                 noise = max(noise, tolerance.sigmas * math.sqrt(variance(drops) / len(drops)))
             else:
                 noise = min(noise, tolerance.sigmas / 2 * combined([p.sign_error for p in pairs]))
+        if not self.noisy and len(self.baseline.seeds) > 1:
+            noise = 0  # any noise is the change's own doing, and no excuse for it
         allowed, remark = max(least, noise), ""
         worse, better = before - after > allowed, after - before > allowed
 

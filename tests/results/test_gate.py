@@ -78,6 +78,15 @@ def test_a_detector_without_noise_gets_the_minimum(now, status, seeds):
     assert limits(verdict) == pytest.approx({"a1": 0.78, "a": 0.78, "all files": 0.78})
 
 
+def test_noise_that_a_change_brings_in_is_no_excuse():
+    assert "a1" in worse(verdict_of({"a1": [0.9, 0.9]}, {"a1": [0.89, 0.6]}))
+
+
+def test_a_save_with_another_number_of_seeds_takes_the_noise_from_either_side():
+    for saved, now in (([0.95], WILD), (WILD[1:], [0.7])):
+        assert not worse(verdict_of({"a1": saved}, {"a1": now}))
+
+
 def test_a_limit_follows_the_noise_of_the_file_and_of_its_dataset():
     saved = {"a1": [0.79, 0.8, 0.81], "a2": [0.8] * 3, "b1": [0.8] * 3}
     found = limits(verdict_of(saved, {"a1": [0.8] * 3, "a2": [0.801] * 3, "b1": [0.801] * 3}))
