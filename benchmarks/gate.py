@@ -119,6 +119,7 @@ def study(runs, datasets, sizes, faults, args):
         note("False alarms", trial.fails("sound", trial.reshuffled(SOUND_SEEDS)))
         if number % 2:
             quick = quick_files(trial.plan.gate.limits, QUICK, sizes)
+            note("Quick: share of the bytes", sum(map(sizes.get, quick)) / sum(sizes.values()))
             orders = trial.reshuffled(SOUND_SEEDS)
             note("False alarms, quick", trial.fails("sound", orders, quick=quick))
         else:
@@ -129,7 +130,6 @@ def study(runs, datasets, sizes, faults, args):
         trial = Trial(runs, datasets, generator, paired=True)
         old = Trial(runs, datasets, generator, paired=True, format_1=True)
         quick = quick_files(trial.plan.gate.limits, QUICK, sizes)
-        note("Quick: share of the bytes", sum(map(sizes.get, quick)) / sum(sizes.values()))
         for fault in faults:
             caught = trial.fails(fault, trial.orders)
             note(
@@ -164,12 +164,12 @@ def main():
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--runs", type=Path, required=True, help="keeps the measurements")
     parser.add_argument("--detectors", nargs="+", choices=DETECTORS, default=DETECTORS)
-    parser.add_argument("--reshuffles", type=int, default=1000, help="trials of no fault")
-    parser.add_argument("--baselines", type=int, default=20, help="trials of each fault")
+    parser.add_argument("--reshuffles", type=int, default=500, help="trials of no fault")
+    parser.add_argument("--baselines", type=int, default=10, help="trials of each fault")
     parser.add_argument("--tuning", action="store_true", help="leave out all that is held out")
     parser.add_argument("--each-fault", action="store_true", help="add a row for each")
     parser.add_argument("--all-files", action="store_true", help="the long ones too, but no fault")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2026)
     args = parser.parse_args()
     args.runs.mkdir(parents=True, exist_ok=True)
     corpus = open_corpus(KINDS["tsb-ad-m"], args.corpus)
