@@ -1,4 +1,4 @@
-"""Time `tsbad report` and `tsbad compare` as whole processes, on generated results.
+"""Time `tsbad report` as a whole process, on generated results.
 
 python benchmarks/reports_speed.py
 """
@@ -19,11 +19,7 @@ from pytest_tsbad._results.verdict import judge
 from pytest_tsbad._trace import BINS, Band, Trace
 from pytest_tsbad.protocol import FROZEN, FileResult
 
-COMMANDS = [
-    "report a.json --html page.html --markdown summary.md",
-    "compare a.json b.json",
-    "compare a.json b.json c.json --diagram ranks.svg",
-]
+COMMAND = "report a.json --html page.html --markdown summary.md"
 
 
 def generated(count, seed):
@@ -47,14 +43,8 @@ def generated(count, seed):
     return Results(seed, {"test": evaluation})
 
 
-def write_runs(count, folder):
-    for seed, name in enumerate("abc"):
-        Path(folder, f"{name}.json").write_text(dump_results(judge(generated(count, seed))))
-
-
-def best_of_two(command, folder):
-    failed = command.startswith("report")  # as the generated run did
-    return min(timed([TSBAD, *command.split()], folder, exit_code=failed) for _ in range(2))
+def write_run(count, folder):
+    Path(folder, "a.json").write_text(dump_results(judge(generated(count, seed=0))))
 
 
 def main():
@@ -63,13 +53,14 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             # In a process of its own, since a child's peak memory starts at its parent's.
             with ProcessPoolExecutor(1) as pool:
-                pool.submit(write_runs, count, folder).result()
-            best = [best_of_two(command, folder) for command in COMMANDS]
-            column = [f"{seconds:.2f} s, {peak:.0f} MB" for seconds, peak, _ in best]
+                pool.submit(write_run, count, folder).result()
+            command = [TSBAD, *COMMAND.split()]  # it fails, as the generated run did
+            seconds, peak, _ = min(timed(command, folder, exit_code=1) for _ in range(2))
+            column = [f"{seconds:.2f} s, {peak:.0f} MB"]
             for name in ("a.json", "page.html", "summary.md"):
                 column.append(f"{Path(folder, name).stat().st_size / 1000:,.0f} kB")
             columns.append(column)
-    titles = [*(f"`tsbad {c}`" for c in COMMANDS), "results file", "HTML page", "Markdown"]
+    titles = [f"`tsbad {COMMAND}`", "results file", "HTML page", "Markdown"]
     print("| | 200 files | 2,000 files |\n|---|--:|--:|")
     for row in zip(titles, *columns, strict=True):
         print(f"| {' | '.join(row)} |")

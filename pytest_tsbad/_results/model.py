@@ -203,12 +203,13 @@ class Verdict:
     new_baseline: Baseline | None = None  # what a save should write
 
     def moved(self, level: str, *, worse: bool) -> list[Change]:
-        """Each file or dataset that got worse, or else better, by the metric that moved most."""
+        """Each file or dataset that got worse, or only better, by the metric that moved most."""
         largest: dict[str, Change] = {}
         for change in self.changes if worse else reversed(self.changes):
             if change.level == level and (change.worse if worse else change.better):
                 largest.setdefault(change.name, change)
-        return list(largest.values())
+        lost = set() if worse else {change.name for change in self.moved(level, worse=True)}
+        return [change for name, change in largest.items() if name not in lost]
 
 
 @dataclass(frozen=True)

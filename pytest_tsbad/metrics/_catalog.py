@@ -81,6 +81,18 @@ def _at_threshold(title: str, measure: Callable[[Scored, float], float], **trait
     )
 
 
+def _timed(title: str, measure: Callable[[Scored, float, Floats], float], **traits: Any) -> Metric:
+    return Metric(
+        title,
+        lambda job: measure(job, job.threshold, job.seconds),
+        lower_is_better=True,
+        needs_threshold=True,
+        bounded=False,
+        needs_times=True,
+        **traits,
+    )
+
+
 METRICS: dict[str, Metric] = {
     "auc_pr": Metric("AUC-PR", _points.auc_pr, "AUC-PR", pointwise=True),
     "auc_roc": Metric("AUC-ROC", _points.auc_roc, "AUC-ROC", pointwise=True),
@@ -116,24 +128,11 @@ METRICS: dict[str, Metric] = {
         pooled_by="normal rows",
     ),
     "event_recall": _at_threshold("Event recall", _alerts.event_recall, pooled_by="incidents"),
-    "false_alerts_per_day": Metric(
-        "False alerts/day",
-        lambda job: _alerts.false_alerts_per_day(job, job.threshold, job.seconds),
-        lower_is_better=True,
-        needs_threshold=True,
-        bounded=False,
-        needs_times=True,
-        pooled_by="normal days",
+    "false_alerts_per_day": _timed(
+        "False alerts/day", _alerts.false_alerts_per_day, pooled_by="normal days"
     ),
-    "time_to_alert": Metric(
-        "Time to alert",
-        lambda job: _alerts.time_to_alert(job, job.threshold, job.seconds),
-        lower_is_better=True,
-        needs_threshold=True,
-        bounded=False,
-        needs_times=True,
-        pooled_by="incidents",
-        in_seconds=True,
+    "time_to_alert": _timed(
+        "Time to alert", _alerts.time_to_alert, pooled_by="incidents", in_seconds=True
     ),
 }
 

@@ -10,7 +10,8 @@ from pytest_tsbad import Protocol, Series
 from pytest_tsbad._report import html, markdown, terminal
 from pytest_tsbad._results.baseline import Setup, stored
 from pytest_tsbad._results.floor import Floor
-from pytest_tsbad._results.model import Evaluation, Plan, Results
+from pytest_tsbad._results.gate import Change
+from pytest_tsbad._results.model import Evaluation, Plan, Results, Verdict
 from pytest_tsbad._results.storage import dump_results, load_results
 from pytest_tsbad._results.verdict import judge
 from pytest_tsbad._series import Data
@@ -109,3 +110,15 @@ def test_a_regressed_plot_draws_the_baselines_score_under_the_new_one(regression
     files = results.tests["test_it"].plan.gate.baseline.files
     files["broken"] = replace(files["broken"], sketch=None)  # as in format 1
     assert 'class="lane before"' not in html.render(judge(results))
+
+
+def test_a_file_that_lost_by_one_metric_is_not_also_listed_as_better():
+    def change(name, metric, gain):
+        return Change("file", name, metric, 0.5, 0.5 + gain, 0.02, gain < 0, gain > 0)
+
+    changes = [change("a", "auc_pr", -0.1), change("b", "auc_pr", 0.1), change("a", "recall", 0.2)]
+    verdict = Verdict(changes=changes)
+    assert [verdict.moved("file", worse=worse) for worse in (True, False)] == [
+        changes[:1],
+        changes[1:2],
+    ]

@@ -134,7 +134,7 @@ def test_recorded_train_scores_may_be_those_of_the_last_rows():
     flagged = series.test[:, 0] > series.train[-100:, 0].max()
     alerts = measure(protocol, series, scores, 0).alerts
     assert (alerts.hits + alerts.false_alarms, alerts.threshold_rows) == (flagged.sum(), 100)
-    with pytest.raises(TsbadError, match="train_scores: .* 4000 train rows, got 4001"):
+    with pytest.raises(TsbadError, match=r"train_scores: .* 4000 train rows, got 4001"):
         accept(protocol, series, series.test[:, 0], np.ones(TRAIN + 1))
 
 

@@ -75,7 +75,8 @@ def write_project(folder):
 
 def test_a_new_save_is_asked_for_with_its_cause_and_never_needlessly(pytester):
     write_project(pytester.path)
-    shutil.copytree(STORED, pytester.path, dirs_exist_ok=True)
+    for path in STORED.iterdir():  # under these names here, they would count as orphans
+        shutil.copy(path, pytester.path / f"test_it.{path.stem}.baseline.json")
 
     def problems(*options):
         pytester.runpytest_subprocess("-mslow", "-pno:randomly", "--tsb-ad-json=out.json", *options)
