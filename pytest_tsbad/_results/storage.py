@@ -175,6 +175,9 @@ def _check(evaluation: Evaluation) -> None:
             file.left_out or (set(file.metrics) == measured and file.positives > 0)
         ):
             raise TsbadError(f"{name} lacks some of its figures")
+        false_alarms = file.alerts.false_alarms if file.alerts else 0
+        if not 0 <= file.positives <= file.positives + false_alarms <= file.rows:
+            raise TsbadError(f"the counts of {name}'s rows do not add up")
 
 
 def _builtins(value: object) -> Any:

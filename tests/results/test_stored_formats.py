@@ -1,4 +1,4 @@
-"""Files as a release wrote them, for two demo series. Never regenerate them."""
+"""Files as a release wrote them, for two generated series. Never regenerate them."""
 
 import json
 import shutil
