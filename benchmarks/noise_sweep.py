@@ -19,7 +19,7 @@ PROTOCOL = replace(FROZEN, metrics=("auc_roc",))
 
 def result(series):
     scores = detect(PROTOCOL, series, rcf(), DEFAULT_SEED)
-    return measure(PROTOCOL, series, scores, DEFAULT_SEED, fingerprint="")
+    return measure(PROTOCOL, series, scores, DEFAULT_SEED)
 
 
 def row(title, sweeps, how="weighted"):

@@ -7,7 +7,6 @@ Each ZIP is a corpus as downloaded. Generated files of other sizes and forms are
 
 import argparse
 import hashlib
-import resource
 import tempfile
 import threading
 import time
@@ -64,8 +63,8 @@ def timed(function):
 
 
 def peak_megabytes():
-    """On Linux. A new process starts from its parent's peak, so that is the least it shows."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    """On Linux. Unlike getrusage, this does not start from the parent's peak."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1000
 
 
 def time_reader(kind, path, own):

@@ -3,6 +3,7 @@
 python benchmarks/transforms_speed.py
 """
 
+import time
 import timeit
 from functools import partial
 
@@ -38,7 +39,9 @@ def generated(rows, dims, period=100):
 
 
 def milliseconds(function, series):
-    return 1000 * min(timeit.repeat(lambda: function(series), number=1, repeat=3))
+    return 1000 * min(
+        timeit.repeat(lambda: function(series), timer=time.process_time, number=1, repeat=3)
+    )
 
 
 def main():
@@ -48,7 +51,7 @@ def main():
     print("|---|" + "--:|" * len(shapes))
     for transform in TRANSFORMS:
         times = [milliseconds(transform, series) for series in inputs]
-        print(f"| `{transform.__name__}` | " + " | ".join(f"{time:.0f}" for time in times) + " |")
+        print(f"| `{transform.__name__}` | " + " | ".join(f"{t:.0f}" for t in times) + " |")
     methods = [partial(transforms.renormalise, method=method) for method in NORMALISATIONS]
     times = [max(milliseconds(method, series) for method in methods) for series in inputs]
     print("| `renormalise`, slowest method | " + " | ".join(f"{t:.0f}" for t in times) + " |")
