@@ -64,6 +64,7 @@ def read_data(table: Table, roles: Roles, incidents: Sequence[Incident] = ()) ->
     header, others = table.header, roles.others(table.header)
     kept = [*map(header.only, roles.keep)]
     found = [i for i in others if i not in kept and _is_clock(table, i, roles)]
+    found.sort(key=lambda i: not named_like_clock(header.names[i]))  # `time` before `received`
     times = [*map(header.only, roles.time or ()), *found]
     features = [i for i in others if i not in found]
     if not features:

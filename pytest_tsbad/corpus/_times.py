@@ -27,6 +27,7 @@ _HOUR = 3600 * 10**9
 _EPOCH_SECONDS = (6e8, 4e9)  # 1989 to 2096
 _DATE = re.compile(r"(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)\b")  # the day or the month first
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d.*")
+_UNDERSCORED = r"^([\d-]+)_(\d\d)\D(\d\d)\D"  # as in 2026-03-01_14-30-00
 _IS_AWARE = r"[ T]\d[\d:.]* ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$"
 
 
@@ -93,7 +94,9 @@ def _numeric_clock(column: int, cells: Cells) -> Clock:
     digits = len(first := f"{numbers[0]:.0f}")
     if digits in (8, 10, 12, 14) and first.startswith(("19", "20")):  # as in 2026030114
         form = "%Y%m%d%H%M%S"[: digits - 2]
-        dates = pd.to_datetime(cells.astype(str), format=form, errors="coerce")
+        dates = pd.to_datetime(
+            cells.astype(str).str.removesuffix(".0"), format=form, errors="coerce"
+        )
         if not dates.hasnans:
             return Clock(column, _ticks(dates), True)
     if cells.dtype.kind == "m" or not (unit := epoch_unit(numbers)):
@@ -105,6 +108,10 @@ def _numeric_clock(column: int, cells: Cells) -> Clock:
 
 def _read_dates(table: Table, column: int, cells: Cells, dayfirst: bool | None) -> list[Cells]:
     """As `read_clocks`, with NaT for a cell that cannot be read."""
+    if re.search(r" (?!UTC)[A-Z]{3,4}$", cells.iloc[0]):  # CST names several zones: take local time
+        cells = cells.str.replace(r" [A-Z]{3,4}$", "", regex=True)
+    if re.match(_UNDERSCORED, cells.iloc[0]):
+        cells = cells.str.replace(_UNDERSCORED, r"\1 \2:\3:", regex=True)
     first = cells.iloc[0]
     ends = {bool(re.search(_IS_AWARE, cell)) for cell in (first, cells.iloc[-1])}
     if len(ends) > 1 or np.ptp(cells.str.len().to_numpy()):

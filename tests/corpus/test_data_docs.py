@@ -96,7 +96,7 @@ def test_the_commands_take_the_same_data_options(tmp_path, monkeypatch, capsys):
     Path("scores").mkdir()
     for series in csv_corpus(path, by="host", events="data/incidents.csv").series:
         np.save(f"scores/{series.name}.npy", series.values[:, 0])
-    for command in ["evaluate", "--scores=scores"], ["run", "rcf_core:RandomCutForest"]:
+    for command in ["evaluate", "scores"], ["run", "rcf_core:RandomCutForest"]:
         assert main([*command, f"--corpus={path}", *options, "-j1", "--json=out.json"]) == 0
         (test,) = json.loads(Path("out.json").read_text())["tests"].values()
         assert len(test["files"]) == 6

@@ -144,6 +144,9 @@ def test_a_clock_change_and_the_odd_repeat_are_ordinary(listed):
         ({"time": TIMES.strftime("%d.%m.%Y %H:%M").str.removesuffix(" 00:00")}, None),
         ({"time": TIMES.strftime("%d %b %Y %H:%M")}, None),
         ({"time": TIMES.strftime("%Y%m%d%H%M")}, None),
+        ({"time": TIMES.strftime("%Y%m%d%H%M.0")}, None),
+        ({"time": TIMES.strftime("%Y-%m-%d_%H-%M-%S")}, None),
+        ({"time": TIMES.strftime("%Y-%m-%d %H:%M:%S CET")}, None),
         ({"time": TIMES.strftime("%H:%M"), "date": TIMES.strftime("%d/%m/%Y")}, None),
         ({"time": None, "date": TIMES.date, "ts": TIMES}, None),
         ({"time": TIMES.strftime("%Y-%m-%dT%H:%M:%SZ")}, "UTC"),
@@ -157,6 +160,12 @@ def test_spellings_of_time(tmp_path, columns, zone):
     series = from_csv(tmp_path, host(**columns))
     assert (series.columns, series.timezone) == (("cpu",), zone)
     assert (series.times == TIMES).all()
+
+
+def test_of_two_columns_of_dates_the_one_named_like_a_clock_counts():
+    frame = host(received=TIMES[::-1])[["received", "time", "cpu", "label"]]
+    (series,) = frame_corpus(frame).series
+    assert (series.columns, (series.times == TIMES).all()) == (("cpu",), True)
 
 
 def test_dates_that_read_two_ways_are_not_guessed(tmp_path):
