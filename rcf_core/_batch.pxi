@@ -1,8 +1,9 @@
-# Preparing a batch for the packet kernel: each distinct row once, and similar rows together.
+# Preparing a batch for the kernel: each distinct row once, and similar rows together.
 
 cdef enum:
     PROBES = 16  # rows that are looked at to choose a split
-    NEIGHBOURS = 32  # a packet's worth, whose order does not matter
+    NEIGHBOURS = 32  # rows that are sorted together, so that their order does not matter
+    FEW_ROWS = 4  # fewer distinct rows than these are not worth sorting by leaf
     CONVERTED_CELLS = 65536  # in one task
 
 cdef struct Batch:
@@ -11,12 +12,13 @@ cdef struct Batch:
     const Frame* frame
     const double* values
     float* rows  # the values in the frame
-    uint32_t* twins  # each row's hash, and then the first row that equals it
+    uint32_t* hashes
+    int32_t* first_equal  # for each row, the first one that equals it
     int32_t* order  # the distinct rows
-    double* scores
+    double* results
     Py_ssize_t count  # of the rows, and then of the distinct ones
     Py_ssize_t share  # rows in a task
-    bint codisp
+    Measure measure
 
 
 cdef void convert(void* argument, Py_ssize_t number, char* _scratch) noexcept nogil:
@@ -25,30 +27,30 @@ cdef void convert(void* argument, Py_ssize_t number, char* _scratch) noexcept no
     cdef Py_ssize_t i, j, dims = frame.dims
     cdef const double* values
     cdef float* row
-    cdef uint64_t code
     for i in range(number * job.share, min((number + 1) * job.share, job.count)):
-        values, row, code = job.values + i * dims, job.rows + i * dims, 0
+        values, row = job.values + i * dims, job.rows + i * dims
         for j in range(dims):
             row[j] = coordinate(&frame, values[j], j)
-        for j in range(dims):
-            code = ((code << 23 | code >> 41) + (<uint32_t*>row)[j]) * 0x9E3779B97F4A7C15ULL
-        job.twins[i] = mix(code)
+        job.hashes[i] = hash_of(row, dims, 1)
 
 
 cdef Py_ssize_t list_distinct(Batch* job, int32_t* table, uint32_t mask) noexcept nogil:
-    """Fill `order` and `twins`, using a hash table of mask + 1 zeros. Count the distinct rows."""
+    """Fill `order` and `first_equal`, using a hash table of mask + 1 zeros. Count the distinct rows."""
     cdef const uint32_t* rows = <uint32_t*>job.rows
     cdef Py_ssize_t i, dims = job.frame.dims, distinct = 0
     cdef uint32_t place
     for i in range(job.count):
-        place = job.twins[i] & mask
-        while table[place] and not same(rows + i * dims, rows + (table[place] - 1) * dims, dims):
+        place = job.hashes[i] & mask
+        while table[place] and not (
+            job.hashes[table[place] - 1] == job.hashes[i]
+            and same(rows + i * dims, rows + (table[place] - 1) * dims, dims)
+        ):
             place = (place + 1) & mask
         if not table[place]:
             table[place] = i + 1
             job.order[distinct] = i
             distinct += 1
-        job.twins[i] = table[place] - 1
+        job.first_equal[i] = table[place] - 1
     return distinct
 
 
@@ -60,7 +62,7 @@ cdef inline bint same(const uint32_t* a, const uint32_t* b, Py_ssize_t dims) noe
     return not differ
 
 
-cdef void gather_neighbours(
+cdef void order_by_similarity(
     const float* rows, Py_ssize_t dims, int32_t* order, Py_ssize_t count, Py_ssize_t enough,
     float* scratch,
 ) noexcept nogil:
@@ -90,11 +92,11 @@ cdef void gather_neighbours(
         left = split(order, count, rows + column, dims, middle, <int32_t*>scratch)
         # Both parts hold a probe, since the rows are distinct. The smaller keeps the stack low.
         if 2 * left < count:
-            gather_neighbours(rows, dims, order, left, enough, scratch)
+            order_by_similarity(rows, dims, order, left, enough, scratch)
             order += left
             count -= left
         else:
-            gather_neighbours(rows, dims, order + left, count - left, enough, scratch)
+            order_by_similarity(rows, dims, order + left, count - left, enough, scratch)
             count = left
 
 
@@ -102,39 +104,66 @@ cdef void score_tile(void* argument, Py_ssize_t number, char* scratch) noexcept 
     cdef Batch* job = <Batch*>argument
     cdef int32_t* order = job.order + number * job.share
     cdef Py_ssize_t count = min(job.share, job.count - number * job.share)
-    gather_neighbours(job.rows, job.forest.dims, order, count, NEIGHBOURS, <float*>scratch)
-    job.kernel.score_tile(job.forest, job.rows, order, count, job.codisp, scratch, job.scores)
+    order_by_similarity(job.rows, job.forest.dims, order, count, NEIGHBOURS, <float*>scratch)
+    if not one_by_one(job):
+        job.kernel.score_tile(
+            NULL, job.forest, job.rows, job.hashes, order, count, job.measure, scratch,
+            job.results,
+        )
+        return
+    cdef Py_ssize_t i, j, dims = job.forest.dims, width = job.forest.width
+    cdef float* points = <float*>memset(scratch, 0, count * width * sizeof(float))
+    for i in range(count):
+        for j in range(dims):
+            points[i * width + 2 * j] = -job.rows[order[i] * dims + j]
+            points[i * width + 2 * j + 1] = job.rows[order[i] * dims + j]
+    cdef Rows rows = Rows(
+        job.measure, points, count, 0, job.forest.n_trees, points + count * width, job.results,
+        order, 0,
+    )
+    job.kernel.score_rows(NULL, job.forest, &rows)
+
+
+cdef inline bint one_by_one(const Batch* job) noexcept nogil:
+    """Whether `score_rows` serves the batch, and not `score_tile`. They give the same bits."""
+    return job.measure != ATTRIBUTION and job.count < FEW_ROWS
 
 
 cdef Py_ssize_t tile_size(Py_ssize_t count, Py_ssize_t dims, Py_ssize_t threads) noexcept nogil:
-    """Enough rows to fill packets leaf by leaf, few enough for the cache, and equal shares."""
+    """Enough rows to fill the lanes at each leaf, few enough for the cache, and equal shares."""
     cdef Py_ssize_t tiles = 1 + (count - 1) // min(8192, max(2048, 2 ** 18 // dims))
     tiles = min((tiles + threads - 1) // threads * threads, 1 + count // 64)
     return (count + tiles - 1) // tiles
 
 
-cdef int score_batch(
+cdef Py_ssize_t score_batch(
     Forest* forest, Kernel* kernel, const Frame* frame, const double* values, Py_ssize_t count,
-    bint codisp, Py_ssize_t threads, double* scores,
+    Measure measure, Py_ssize_t threads, double* results,
 ) except -1:
+    """Fill the zeroed results, and tell how many rows were sorted by leaf."""
     cdef Py_ssize_t i, dims = forest.dims, places = 2
     while places < 2 * count:
         places *= 2
     floats = np.empty((count + 2) * dims + count, np.float32)  # the rows, then scratch
-    integers = np.zeros(2 * count + places, np.int32)
+    integers = np.zeros(3 * count + places, np.int32)
     cdef float* rows = <float*>address(floats)
     cdef int32_t* order = <int32_t*>address(integers)
     cdef Batch job = Batch(
-        forest, kernel, frame, values, rows, <uint32_t*>order + count, order, scores, count,
-        1 + CONVERTED_CELLS // dims, codisp,
+        forest, kernel, frame, values, rows, <uint32_t*>order + count, order + 2 * count, order,
+        results, count, 1 + CONVERTED_CELLS // dims, measure,
     )
     run_tasks(convert, &job, (count + job.share - 1) // job.share, threads, 0)
     with nogil:
-        job.count = list_distinct(&job, order + 2 * count, places - 1)
+        job.count = list_distinct(&job, order + 3 * count, places - 1)
         job.share = tile_size(job.count, dims, threads)
-        gather_neighbours(rows, dims, order, job.count, job.share, rows + count * dims)
+        order_by_similarity(rows, dims, order, job.count, job.share, rows + count * dims)
     cdef Py_ssize_t tiles = (job.count + job.share - 1) // job.share
-    run_tasks(score_tile, &job, tiles, threads, kernel.tile_scratch(forest, job.share))
+    cdef size_t scratch = kernel.tile_scratch(forest, job.share, measure)
+    if one_by_one(&job):
+        scratch = job.share * forest.width * sizeof(float) + kernel.rows_scratch(forest)
+    run_tasks(score_tile, &job, tiles, threads, scratch)
+    cdef Py_ssize_t j, each = 2 * dims if measure == ATTRIBUTION else 1
     for i in range(count):
-        scores[i] = scores[job.twins[i]]
-    return 0
+        for j in range(each if job.first_equal[i] != i else 0):
+            results[i * each + j] = results[job.first_equal[i] * each + j]
+    return 0 if one_by_one(&job) else job.count

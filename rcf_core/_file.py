@@ -1,5 +1,6 @@
 """A forest as bytes. docs/forest.md describes the format."""
 
+import json
 import math
 import struct
 import zlib
@@ -8,12 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rcf_core._arrays import Names
 from rcf_core._engine import CUT
-from rcf_core._frame import MAX_EXPONENT, Frame
+from rcf_core._frame import Frame
 from rcf_core._state import Settings, State
 
 MAGIC = b"\x89RCF\r\n\x1a\n"
-FORMAT = 1
+# Format 2 adds the columns' names. A forest without them is saved as format 1, which more can read.
+UNNAMED, NAMED = 1, 2
 START = struct.Struct("<8sI")  # the magic and the format, in every format
 # n_trees, sample_size, n_jobs, has a decay, has a seed, decay, seed, time, dims, rows, exponent
 HEADER = struct.Struct("<IIi??2xdQQIIi")
@@ -35,19 +38,20 @@ def encode(settings: Settings, state: State | None) -> bytes:
         *(seed, time, dims, rows, exponent),
     )
     parts = (np.asarray(a, dtype).tobytes() for a, dtype in zip(arrays, DTYPES, strict=False))
-    data = b"".join([START.pack(MAGIC, FORMAT), header, *parts])
+    names = json.dumps(state.names).encode() if state and state.names else b""
+    data = b"".join([START.pack(MAGIC, NAMED if names else UNNAMED), header, *parts, names])
     return data + CHECKSUM.pack(zlib.crc32(data))
 
 
 def decode(data: bytes) -> tuple[Settings, State | None]:
-    """Trusts nothing that the engine relies on, since a checksum can be right by accident."""
+    """Checks the layout. The engine checks the numbers, since a checksum can be right by chance."""
     if not data.startswith(MAGIC):
         raise ValueError("it is not a saved forest")
     offset = START.size + HEADER.size
     if len(data) < offset + CHECKSUM.size:
         raise ValueError("it is cut off")
-    if (found := START.unpack_from(data)[1]) != FORMAT:
-        raise ValueError(f"it has format {found}, and this release of rcf_core reads {FORMAT}")
+    if (found := START.unpack_from(data)[1]) not in (UNNAMED, NAMED):
+        raise ValueError(f"it has format {found}, and this release of rcf_core reads 1 and 2")
     body = memoryview(data)[: -CHECKSUM.size]
     if CHECKSUM.pack(zlib.crc32(body)) != data[-CHECKSUM.size :]:
         raise ValueError("it is damaged or cut off: the checksum does not match")
@@ -64,18 +68,23 @@ def decode(data: bytes) -> tuple[Settings, State | None]:
     samples = (n_trees, min(time, sample_size))
     shapes = [(dims,), (rows, dims), samples, samples, samples]
     sizes = [math.prod(shape) * dtype.itemsize for shape, dtype in zip(shapes, DTYPES, strict=True)]
-    if offset + sum(sizes) != len(body):
+    left_over = len(body) - offset - sum(sizes)
+    if time == 0 or left_over < 0 or (left_over > 0) != (found == NAMED):
         raise ValueError("its length does not match its header")
     arrays = []
     for shape, dtype, size in zip(shapes, DTYPES, sizes, strict=True):
         arrays.append(np.frombuffer(body[offset : offset + size], dtype).reshape(shape))
         offset += size
     origin, values, keys, members, cuts = arrays
-    if not (
-        0 < time < 2**62
-        and abs(exponent) <= MAX_EXPONENT
-        and all(np.isfinite(array).all() for array in (origin, values, keys))
-        and 0 <= members.min() <= members.max() < rows <= members.size
-    ):
-        raise ValueError("it holds numbers that no forest has")
-    return settings, State(seed, time, Frame(origin, exponent), values, keys, members, cuts)
+    names = _decode_names(bytes(body[offset:]), dims) if found == NAMED else None
+    return settings, State(seed, time, Frame(origin, exponent), values, keys, members, cuts, names)
+
+
+def _decode_names(text: bytes, dims: int) -> Names:
+    try:
+        names = json.loads(text)
+    except (ValueError, RecursionError):
+        names = None
+    if not isinstance(names, list) or [*map(type, names)] != [str] * dims:
+        raise ValueError("it does not hold one name for each column")
+    return tuple(names)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rcf_core._arrays import Floats
+from rcf_core._engine import MAX_EXPONENT
 
 PROBES = 64  # rows that stand for the sample
-MAX_EXPONENT = 1000  # the unit and its inverse are both normal numbers
 MAX_DRIFT = 64  # spreads by which the median may leave the origin, which costs 6 bits
 MAX_RESCALE = 20  # powers of two by which the spread may leave the unit
 

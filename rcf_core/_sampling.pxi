@@ -21,7 +21,7 @@ cdef void sample_tree(void* argument, Py_ssize_t tree, char* taken) noexcept nog
     rate. Rates are taken relative to the newest row that has not rung, so that none overflows.
     """
     cdef Sampling* job = <Sampling*>argument
-    cdef uint64_t chance = stream(stream(job.seed, tree, SEEDING), job.count, SAMPLING)
+    cdef uint64_t random = stream(stream(job.seed, tree, SEEDING), job.count, SAMPLING)
     cdef double* keys = job.keys + tree * job.size
     cdef int64_t* rows = job.rows + tree * job.size
     cdef int64_t row, newest = job.count - 1
@@ -33,8 +33,8 @@ cdef void sample_tree(void* argument, Py_ssize_t tree, char* taken) noexcept nog
             span = expm1(-decay * (newest + 1))
         waits = 1  # exp(-time), so that rings of rows already taken cost no logarithm
         while True:
-            waits *= uniform(&chance)
-            share = uniform(&chance) * span
+            waits *= uniform(&random)
+            share = uniform(&random) * span
             share = log(1 + share) if span < -1e-3 else log1p(share)  # the slower is seldom needed
             row = max(0, newest - <int64_t>(share / -decay))
             if not is_set(taken, row):
@@ -54,8 +54,9 @@ cdef void sample_tree(void* argument, Py_ssize_t tree, char* taken) noexcept nog
         taken[rows[slot] >> 3] = 0
 
 
-def draw_samples(int64_t count, Py_ssize_t n_trees, Py_ssize_t size, decay, seed, threads):
+def draw_samples(int64_t count, Py_ssize_t n_trees, Py_ssize_t size, double decay, seed, threads):
     """The keys and the row numbers of each tree's sample of `size` among `count` rows."""
+    require(0 < size <= count < 2LL ** 48 and 0 <= decay <= 1000, "no such sample can be drawn")
     keys, rows = np.empty((n_trees, size)), np.empty((n_trees, size), np.int64)
     cdef Sampling job = Sampling(
         seed, decay, count, size, <double*>address(keys), <int64_t*>address(rows)

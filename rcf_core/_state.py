@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rcf_core._arrays import Floats, whole_number
+from rcf_core._arrays import Floats, Names, whole_number
 from rcf_core._frame import Frame
 
 MAX_TREES = 10_000
@@ -48,7 +48,12 @@ class Settings(NamedTuple):
 
     @property
     def threads(self) -> int:
-        return self.n_jobs if self.n_jobs > 0 else os.cpu_count() or 1
+        return self.n_jobs if self.n_jobs > 0 else usable_cpus()
+
+
+def usable_cpus() -> int:
+    """Those that this process may run on, which `taskset` or a container can restrict."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _decay(value: object) -> float | None:
@@ -69,6 +74,7 @@ class State(NamedTuple):
     keys: Floats  # trees x sample: each a heap, with the largest first
     members: NDArray[np.int32]  # trees x sample: the row of each key
     cuts: NDArray[np.void] | None  # trees x sample, in preorder; None has new ones drawn
+    names: Names = None  # of the columns
 
 
 def sampled_only(values: NDArray[Any], members: NDArray[Any]) -> tuple[Floats, NDArray[np.int32]]:

@@ -63,7 +63,7 @@ cdef int run_tasks(
     Task task, void* job, Py_ssize_t count, Py_ssize_t threads, size_t scratch
 ) except -1:
     """Run tasks 0 to count - 1 without the GIL. Each thread has `scratch` bytes, at first zero."""
-    threads = max(1, min(threads, count))
+    threads = max(1, min(threads, count, 1024))
     scratch += 64
     cdef Worker* workers = <Worker*>calloc(threads, sizeof(Worker) + scratch)
     if workers == NULL:

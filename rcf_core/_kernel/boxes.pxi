@@ -1,5 +1,12 @@
 # Arithmetic on whole boxes, eight sides at a time.
 
+cdef inline void prefetch_box(const float* box, Py_ssize_t width) noexcept nogil:
+    """Of a wide box only the start, after which the CPU sees the pattern."""
+    cdef Py_ssize_t s
+    for s in range(0, min(width, 128), 16):
+        prefetch(box + s)
+
+
 cdef inline Sides beyond(const float* point, const float* box) noexcept nogil:
     return sides_max(sides_sub(sides_load(point), sides_load(box)), sides_all(0))
 
@@ -11,6 +18,14 @@ cdef inline float distance(const float* point, const float* box, Py_ssize_t widt
     for s in range(8, width, 8):
         total = sides_add(total, beyond(point + s, box + s))
     return sides_sum(total)
+
+
+cdef inline bint lies_outside(const float* point, const float* box, Py_ssize_t width) noexcept nogil:
+    cdef Sides most = sides_sub(sides_load(point), sides_load(box))
+    cdef Py_ssize_t s
+    for s in range(8, width, 8):
+        most = sides_max(most, sides_sub(sides_load(point + s), sides_load(box + s)))
+    return sides_above(most, sides_all(0)) != 0
 
 
 cdef inline Sides edges(Sides sides) noexcept nogil:
@@ -26,16 +41,19 @@ cdef inline float extent_of(const float* box, Py_ssize_t width) noexcept nogil:
     return sides_sum(total) / 2
 
 
-cdef inline bint unite(float* box, const float* a, const float* b, Py_ssize_t width) noexcept nogil:
-    """Make `box` the union of two others, and tell whether that changed it."""
-    cdef Sides old, new, change = sides_all(0)
+cdef inline bint unite(
+    float* box, float* extent, const float* a, const float* b, Py_ssize_t width
+) noexcept nogil:
+    """Make `box` the union of two others, find its `extent_of`, and tell whether it has shrunk."""
+    cdef Sides new, total = sides_all(0), lost = sides_all(0)
     cdef Py_ssize_t s
     for s in range(0, width, 8):
-        old = sides_load(box + s)
         new = sides_max(sides_load(a + s), sides_load(b + s))
-        change = sides_max(change, sides_sub(sides_max(old, new), sides_min(old, new)))
+        lost = sides_max(lost, sides_sub(sides_load(box + s), new))
+        total = sides_add(total, edges(new))
         sides_store(box + s, new)
-    return sides_above(change, sides_all(0)) != 0
+    extent[0] = sides_sum(total) / 2
+    return sides_above(lost, sides_all(0)) != 0
 
 
 cdef inline void enclose(
@@ -92,9 +110,14 @@ cdef inline Py_ssize_t pick_side(
     return block + side
 
 
-cdef inline float cut_between(float low, float high, uint64_t* chance) noexcept nogil:
-    """Uniform in [low, high). Rounding down keeps every float on its side of the exact cut."""
-    cdef double exact = low + uniform(chance) * (<double>high - low)
+cdef inline float cut_between(float low, float high, uint64_t* random) noexcept nogil:
+    """A uniform cut, given finite low < high.
+
+    Always low <= result < high, so that a point at `low` goes left and one at `high` right, even
+    if the two are adjacent floats. The exact cut is rounded down, by a step on the float's bits,
+    which keeps every float on the side of it that it was on.
+    """
+    cdef double exact = low + uniform(random) * (<double>high - low)
     cdef float value = <float>exact
     cdef int32_t bits
     memcpy(&bits, &value, 4)

@@ -40,6 +40,7 @@ def features():
     # The registers that the system saves when it switches threads, if it tells.
     saved = int(read_xcr0()) if basic >> 27 & 1 else 0
     found = {
+        "fma": basic >> 12 & 1,
         "popcnt": basic >> 23 & 1,
         "bmi": extended >> 3 & 1,
         "bmi2": extended >> 8 & 1,

@@ -5,6 +5,6 @@ setup.py makes the compiler's flags from this table, and the CPU is checked agai
 
 NEEDS = {
     "baseline": [],
-    "avx2": ["avx2", "bmi", "bmi2", "popcnt"],
-    "avx512": ["avx2", "bmi", "bmi2", "popcnt", "avx512f"],
+    "avx2": ["avx2", "fma", "bmi", "bmi2", "popcnt"],
+    "avx512": ["avx2", "fma", "bmi", "bmi2", "popcnt", "avx512f"],
 }

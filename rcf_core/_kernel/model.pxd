@@ -4,13 +4,13 @@
 # zeros to a multiple of 8. A point is a box without extent. With the minima negated, every side
 # is treated alike: a union is a maximum, and a point lies outside by max(0, its side - the box's).
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 
 cdef enum:
     NONE = -1
-    GROUP = 8  # trees that one row descends in step, so that their waits for memory overlap
+    GROUP = 8  # trees whose streamed scores are added up first, so that no sum depends on threads
 
 cdef struct Cut:
     int32_t column
@@ -38,6 +38,7 @@ cdef struct Tree:
 cdef struct Forest:
     Tree* trees
     float* points  # shared by the trees
+    uint32_t* hashes  # of each point
     float* log2_1p  # log2(m + 1) for each mass m
     Py_ssize_t n_trees
     Py_ssize_t capacity  # of a sample
@@ -45,14 +46,45 @@ cdef struct Forest:
     Py_ssize_t width  # floats in a box
     double decay
 
+cdef enum Measure:
+    ISOLATION  # added up from the root down
+    CODISP
+    STREAMED  # the isolation score, added up from the leaf: quicker for one row, but other bits
+    ATTRIBUTION
+
+cdef struct Rows:  # what `score_rows` is to do
+    Measure measure
+    const float* points
+    Py_ssize_t count
+    Py_ssize_t first_tree  # of a group. Only STREAMED can take less than all the trees
+    Py_ssize_t stop_tree
+    float* scratch
+    double* results  # added to: for each row one number, or 2 x dims of attribution
+    const int32_t* places  # of each row in `results`
+    Py_ssize_t group_stride  # from one group's STREAMED results to the next's; 0 adds them up
+
+# The first argument of these three is always NULL: see widths.pxi.
+ctypedef void (*UpdateTrees)(
+    const void*, const Forest*, Py_ssize_t, Py_ssize_t, uint64_t, const int32_t*, Py_ssize_t
+) noexcept nogil
+ctypedef void (*ScoreRows)(const void*, const Forest*, const Rows*) noexcept nogil
+ctypedef void (*ScoreTile)(
+    const void*, const Forest*, const float*, const uint32_t*, const int32_t*, Py_ssize_t,
+    Measure, char*, double*,
+) noexcept nogil
+
 cdef struct Kernel:
-    bint (*build)(Forest*, Tree*, uint64_t, const Cut*, int32_t*) noexcept nogil
-    void (*offer)(Forest*, Tree*, uint64_t, int32_t) noexcept nogil
-    double (*score_row)(Forest*, Py_ssize_t, const float*, float*, double*) noexcept nogil
-    size_t (*tile_scratch)(Forest*, Py_ssize_t) noexcept nogil
-    void (*score_tile)(
-        Forest*, const float*, const int32_t*, Py_ssize_t, bint, char*, double*
-    ) noexcept nogil
+    Py_ssize_t width  # for which it is specialised, or 0
+    bint (*build)(const Forest*, Tree*, uint64_t, const Cut*, int32_t*) noexcept nogil
+    size_t (*rows_scratch)(const Forest*) noexcept nogil
+    size_t (*tile_scratch)(const Forest*, Py_ssize_t, Measure) noexcept nogil
+    UpdateTrees update_trees
+    ScoreRows score_rows
+    ScoreTile score_tile
+
+
+cdef inline Py_ssize_t width_for(Py_ssize_t dims) noexcept nogil:
+    return (2 * dims + 7) // 8 * 8
 
 
 cdef inline Py_ssize_t groups_of(const Forest* forest) noexcept nogil:
@@ -67,10 +99,12 @@ cdef inline float* point_of(const Forest* forest, int32_t row) noexcept nogil:
     return forest.points + row * forest.width
 
 
-cdef inline float* box_of(const Forest* forest, const Tree* tree, int32_t node) noexcept nogil:
+cdef inline float* box_of(
+    const Forest* forest, const Tree* tree, int32_t node, Py_ssize_t width
+) noexcept nogil:
     if is_leaf(forest, node):
-        return point_of(forest, tree.nodes[node].row)
-    return tree.boxes + node * forest.width
+        return forest.points + tree.nodes[node].row * width
+    return tree.boxes + node * width
 
 
 cdef inline bint goes_right(const float* point, Cut cut) noexcept nogil:
@@ -78,15 +112,13 @@ cdef inline bint goes_right(const float* point, Cut cut) noexcept nogil:
 
 
 cdef inline int32_t next_in_preorder(
-    const Forest* forest, const Tree* tree, int32_t node, int32_t* depth
+    const Forest* forest, const Tree* tree, int32_t node
 ) noexcept nogil:
-    """The node after this one, or NONE after the last. Keeps `depth` up to date."""
+    """The node after this one, or NONE after the last."""
     if not is_leaf(forest, node):
-        depth[0] += 1
         return tree.nodes[node].child[0]
     while node != tree.root and tree.nodes[tree.nodes[node].parent].child[1] == node:
         node = tree.nodes[node].parent
-        depth[0] -= 1
     return NONE if node == tree.root else tree.nodes[tree.nodes[node].parent].child[1]
 
 

@@ -38,14 +38,14 @@ cdef inline void replace(Tree* tree, int32_t old, int32_t new) noexcept nogil:
 
 
 cdef bint build(
-    Forest* forest, Tree* tree, uint64_t time, const Cut* cuts, int32_t* rows
+    const Forest* forest, Tree* tree, uint64_t time, const Cut* cuts, int32_t* rows
 ) noexcept nogil:
     """Grow the tree from its sample, with random cuts or with the given ones, in preorder.
 
     `rows` is scratch, twice as long as the sample.
     False if a given cut does not part its node's points.
     """
-    cdef uint64_t chance = stream(tree.seed, time, BUILDING)
+    cdef uint64_t random = stream(tree.seed, time, BUILDING)
     cdef Py_ssize_t column, left, count = tree.size
     cdef int32_t node, parent = NONE
     cdef bint right = False
@@ -60,13 +60,13 @@ cdef bint build(
     while count:
         extent = 0
         if count > 1:
-            box = box_of(forest, tree, tree.fresh[0])
+            box = box_of(forest, tree, tree.fresh[0], forest.width)
             enclose(forest, rows, count, box)
             extent = extent_of(box, forest.width)
         if extent > 0:
             if cuts == NULL:
-                column = pick_side(box, NULL, forest.width, 2 * uniform(&chance) * extent) // 2
-                cut = Cut(column, cut_between(-box[2 * column], box[2 * column + 1], &chance))
+                column = pick_side(box, NULL, forest.width, 2 * uniform(&random) * extent) // 2
+                cut = Cut(column, cut_between(-box[2 * column], box[2 * column + 1], &random))
             else:
                 cut = cuts[tree.fresh[0]]
                 if not 0 <= cut.column < forest.dims:
@@ -102,24 +102,24 @@ cdef inline int32_t step(
     return nodes[node].child[goes_right(point, nodes[node].cut)]
 
 
-cdef inline bint refresh(const Forest* forest, Tree* tree, int32_t node) noexcept nogil:
-    """Make a node's box from its children's, and tell whether it changed."""
-    cdef Node* at = &tree.nodes[node]
-    cdef float* box = box_of(forest, tree, node)
-    cdef bint changed = unite(
-        box, box_of(forest, tree, at.child[0]), box_of(forest, tree, at.child[1]), forest.width
-    )
-    at.extent = extent_of(box, forest.width)
-    return changed
-
-
-cdef inline void refresh_upwards(const Forest* forest, Tree* tree, int32_t node) noexcept nogil:
-    while node != NONE and refresh(forest, tree, node):
-        node = tree.nodes[node].parent
+cdef inline void shrink_upwards(
+    const Forest* forest, Tree* tree, int32_t node, Py_ssize_t width
+) noexcept nogil:
+    """Make the boxes from their children's, from an inner node up to the first that stays."""
+    cdef Node* at
+    while node != NONE:
+        at = &tree.nodes[node]
+        if not unite(
+            tree.boxes + node * width, &at.extent, box_of(forest, tree, at.child[0], width),
+            box_of(forest, tree, at.child[1], width), width,
+        ):
+            break
+        node = at.parent
 
 
 cdef void insert(
-    const Forest* forest, Tree* tree, int32_t row, int32_t start, uint64_t* chance
+    const Width* shape, const Forest* forest, Tree* tree, int32_t row, int32_t start,
+    uint64_t* random,
 ) noexcept nogil:
     """Insert a point, which the nodes above `start` on its way have already counted."""
     if start == NONE:
@@ -127,45 +127,53 @@ cdef void insert(
         return
     cdef Node* nodes = tree.nodes
     cdef const float* point = point_of(forest, row)
+    cdef Py_ssize_t width = width_of(shape, forest)
     cdef int32_t leaf = start
     while not is_leaf(forest, leaf):
         leaf = step(forest, nodes, leaf, point, 1)
     nodes[leaf].mass += 1
-    cdef float gap = distance(point, box_of(forest, tree, leaf), forest.width)
+    cdef float gap = distance(point, box_of(forest, tree, leaf, width), width)
     if gap == 0:
         return
 
     # Each box that the point lies outside may cut it off. The highest that does so counts.
     cdef int32_t sibling = leaf, node = nodes[leaf].parent
-    cdef float sibling_gap = gap
+    cdef int32_t holder  # the first box that holds the point already
+    cdef bint cuts
+    cdef uint64_t state = random[0]
     while node != NONE:
-        gap = distance(point, box_of(forest, tree, node), forest.width)
+        gap = distance(point, tree.boxes + node * width, width)
         if gap == 0:
             break
-        if uniform(chance) * (<double>gap + nodes[node].extent) < gap:
-            sibling, sibling_gap = node, gap
+        cuts = uniform(&state) * (<double>gap + nodes[node].extent) < gap
+        sibling += (node - sibling) * cuts
         node = nodes[node].parent
+    holder, random[0] = node, state
     node = leaf
     while node != nodes[sibling].parent:  # the point does not get this far down after all
         nodes[node].mass -= 1
         node = nodes[node].parent
 
-    cdef const float* box = box_of(forest, tree, sibling)
-    cdef Py_ssize_t side = pick_side(box, point, forest.width, uniform(chance) * sibling_gap)
+    cdef const float* box = box_of(forest, tree, sibling, width)
+    cdef Py_ssize_t side = pick_side(box, point, width, uniform(random) * distance(point, box, width))
     cdef bint above = side % 2
     node = new_node(tree, False, nodes[sibling].mass + 1)
     if above:
-        nodes[node].cut = Cut(side // 2, cut_between(box[side], point[side], chance))
+        nodes[node].cut = Cut(side // 2, cut_between(box[side], point[side], random))
     else:
-        nodes[node].cut = Cut(side // 2, cut_between(-point[side], -box[side], chance))
+        nodes[node].cut = Cut(side // 2, cut_between(-point[side], -box[side], random))
     replace(tree, sibling, node)
     attach(tree, node, not above, sibling)
     attach(tree, node, above, new_leaf(tree, row, 1))
-    refresh(forest, tree, node)
-    refresh_upwards(forest, tree, nodes[node].parent)
+    while node != holder:
+        unite(tree.boxes + node * width, &nodes[node].extent, box, point, width)
+        node = nodes[node].parent
+        box = tree.boxes + max(node, 0) * width
 
 
-cdef int32_t remove_leaf(const Forest* forest, Tree* tree, int32_t leaf) noexcept nogil:
+cdef inline int32_t remove_leaf(
+    const Forest* forest, Tree* tree, int32_t leaf, Py_ssize_t width
+) noexcept nogil:
     """Remove a leaf and its parent, and return the sibling that takes their place."""
     cdef Node* nodes = tree.nodes
     cdef int32_t sibling, parent = nodes[leaf].parent
@@ -175,35 +183,39 @@ cdef int32_t remove_leaf(const Forest* forest, Tree* tree, int32_t leaf) noexcep
     sibling = nodes[parent].child[nodes[parent].child[0] == leaf]
     replace(tree, parent, sibling)
     release(tree, False, parent)
-    refresh_upwards(forest, tree, nodes[sibling].parent)
+    shrink_upwards(forest, tree, nodes[sibling].parent, width)
     return sibling
 
 
 cdef void exchange(
-    const Forest* forest, Tree* tree, int32_t old_row, int32_t row, uint64_t* chance
+    const Width* shape, const Forest* forest, Tree* tree, int32_t old_row, int32_t row,
+    uint64_t* random,
 ) noexcept nogil:
     """Remove one point and insert another. They descend in step, so that their waits overlap."""
     cdef Node* nodes = tree.nodes
     cdef const float* old_point = point_of(forest, old_row)
     cdef const float* point = point_of(forest, row)
     cdef int32_t sibling, old = tree.root, new = tree.root, last = forest.capacity - 1
+    cdef Py_ssize_t width = width_of(shape, forest)
     while not is_leaf(forest, min(old, new)):
         old = step(forest, nodes, old, old_point, -1)
         new = step(forest, nodes, new, point, 1)
-        prefetch(tree.boxes + min(old, last) * forest.width)
-        prefetch(tree.boxes + min(new, last) * forest.width)
+        prefetch_box(tree.boxes + min(old, last) * width, width)
+        prefetch_box(tree.boxes + min(new, last) * width, width)
     nodes[old].mass -= 1
     if nodes[old].mass == 0:
-        sibling = remove_leaf(forest, tree, old)
+        sibling = remove_leaf(forest, tree, old, width)
         if new == old:
             new = sibling
-    insert(forest, tree, row, new, chance)
+    insert(shape, forest, tree, row, new, random)
 
 
-cdef void offer(Forest* forest, Tree* tree, uint64_t time, int32_t row) noexcept nogil:
+cdef void offer(
+    const Width* shape, const Forest* forest, Tree* tree, uint64_t time, int32_t row
+) noexcept nogil:
     """Draw the row's key. If it is among the smallest, the row joins the sample and the tree."""
-    cdef uint64_t chance = stream(tree.seed, time, STREAMING)
-    cdef double u = uniform(&chance), age = forest.decay * <int64_t>time
+    cdef uint64_t random = stream(tree.seed, time, STREAMING)
+    cdef double u = uniform(&random), age = forest.decay * <int64_t>time
     cdef double* keys = tree.keys
     cdef bint full = tree.size == forest.capacity
     # Most rows are turned away without a logarithm, since -ln u >= 1 - u.
@@ -214,7 +226,7 @@ cdef void offer(Forest* forest, Tree* tree, uint64_t time, int32_t row) noexcept
     if full:
         if key >= keys[0]:
             return
-        exchange(forest, tree, tree.rows[0], row, &chance)
+        exchange(shape, forest, tree, tree.rows[0], row, &random)
         slot, other = 0, 1
         while other < tree.size:
             other += keys[min(other + 1, tree.size - 1)] > keys[other]
@@ -223,7 +235,7 @@ cdef void offer(Forest* forest, Tree* tree, uint64_t time, int32_t row) noexcept
             keys[slot], tree.rows[slot] = keys[other], tree.rows[other]
             slot, other = other, 2 * other + 1
     else:
-        insert(forest, tree, row, tree.root, &chance)
+        insert(shape, forest, tree, row, tree.root, &random)
         slot = tree.size
         tree.size += 1
         while slot and keys[(slot - 1) // 2] < key:
@@ -231,3 +243,14 @@ cdef void offer(Forest* forest, Tree* tree, uint64_t time, int32_t row) noexcept
             keys[slot], tree.rows[slot] = keys[other], tree.rows[other]
             slot = other
     keys[slot], tree.rows[slot] = key, row
+
+
+cdef void update_trees(
+    const Width* shape, const Forest* forest, Py_ssize_t first_tree, Py_ssize_t stop_tree,
+    uint64_t time, const int32_t* rows, Py_ssize_t count,
+) noexcept nogil:
+    """Offer some rows to some trees: one tree at a time, while it is in the cache."""
+    cdef Py_ssize_t i, t
+    for t in range(first_tree, stop_tree):
+        for i in range(count):
+            offer(shape, forest, forest.trees + t, time + i, rows[i])

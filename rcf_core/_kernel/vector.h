@@ -1,19 +1,24 @@
 /* Vector operations for the kernel, in C99: on x86-64 and 64-bit Arm with their intrinsics, and
  * elsewhere, or if RCF_PLAIN_C is defined, one float at a time.
  *
- * `Sides` is 8 consecutive sides of a box; `Lanes` is one value from each row of a packet. Both
- * hold the same number of floats on every CPU, so every instruction set adds in the same order.
+ * `Sides` is 8 consecutive sides of a box on every CPU, so that every instruction set adds them in
+ * the same order. `Lanes` is one value from each of LANES rows, which never meet.
  */
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
-#define PACKET 32
+#if defined(__AVX512F__) && !defined(RCF_PLAIN_C)
+#define LANES 16
+#else
+#define LANES 8
+#endif
 
 #if defined(__GNUC__) && !defined(RCF_PLAIN_C)
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
-#define count_bits __builtin_popcountll
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline))
 #define lowest_bit __builtin_ctzll
 #define prefetch __builtin_prefetch
 #else
@@ -23,12 +28,12 @@
 #define INLINE static inline
 #endif
 #define UNROLLED
-INLINE int count_bits(uint64_t bits) {
+INLINE int lowest_bit(uint64_t bits) {
+    bits = ~bits & (bits - 1);  /* those below it, which are then counted */
     bits -= bits >> 1 & 0x5555555555555555ULL;
     bits = (bits & 0x3333333333333333ULL) + (bits >> 2 & 0x3333333333333333ULL);
     return (int)(((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56);
 }
-#define lowest_bit(bits) count_bits(~(bits) & ((bits) - 1))
 #define prefetch(address) ((void)(address))
 #endif
 
@@ -36,7 +41,6 @@ INLINE int count_bits(uint64_t bits) {
  *   _do(op)              add, sub, mul, div, max or min
  *   _all, _load, _store  one float in every lane; from and to memory of any alignment
  *   _above(a, b)         a bit for each lane in which a > b
- *   _choose(bits, a, b)  a in the lanes whose bit is set, and b in the others
  * f4 also has _zip_low and _zip_high, which interleave the lower or upper halves of two registers,
  * and _swapped, which gives lanes 1, 0, 3, 2.
  */
@@ -51,11 +55,6 @@ typedef __m128 f4;
 #define f4_zip_low _mm_unpacklo_ps
 #define f4_zip_high _mm_unpackhi_ps
 #define f4_swapped(a) _mm_shuffle_ps(a, a, 0xB1)
-INLINE f4 f4_choose(uint32_t bits, f4 a, f4 b) {
-    __m128i bit = _mm_setr_epi32(1, 2, 4, 8);
-    f4 set = _mm_castsi128_ps(_mm_cmpeq_epi32(_mm_and_si128(_mm_set1_epi32(bits), bit), bit));
-    return _mm_or_ps(_mm_and_ps(set, a), _mm_andnot_ps(set, b));
-}
 
 #if defined(__AVX2__)
 #define HAS_F8
@@ -65,11 +64,6 @@ typedef __m256 f8;
 #define f8_load _mm256_loadu_ps
 #define f8_store _mm256_storeu_ps
 #define f8_above(a, b) _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_GT_OQ))
-INLINE f8 f8_choose(uint32_t bits, f8 a, f8 b) {
-    __m256i to_sign = _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24);
-    __m256i set = _mm256_sllv_epi32(_mm256_set1_epi32(bits), to_sign);
-    return _mm256_blendv_ps(b, a, _mm256_castsi256_ps(set));
-}
 #endif
 
 #if defined(__AVX512F__)
@@ -80,7 +74,6 @@ typedef __m512 f16;
 #define f16_load _mm512_loadu_ps
 #define f16_store _mm512_storeu_ps
 #define f16_above(a, b) _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ)
-#define f16_choose(bits, a, b) _mm512_mask_blend_ps((__mmask16)(bits), b, a)
 #endif
 
 #elif defined(__aarch64__) && !defined(RCF_PLAIN_C)
@@ -92,7 +85,6 @@ static const uint32_t LANE_BITS[4] = {1, 2, 4, 8};
 #define f4_load vld1q_f32
 #define f4_store vst1q_f32
 #define f4_above(a, b) vaddvq_u32(vandq_u32(vcgtq_f32(a, b), vld1q_u32(LANE_BITS)))
-#define f4_choose(bits, a, b) vbslq_f32(vtstq_u32(vdupq_n_u32(bits), vld1q_u32(LANE_BITS)), a, b)
 #define f4_zip_low vzip1q_f32
 #define f4_zip_high vzip2q_f32
 #define f4_swapped vrev64q_f32
@@ -110,7 +102,6 @@ BY_LANE(f4_max, (f4 a, f4 b), a.x[i] > b.x[i] ? a.x[i] : b.x[i])
 BY_LANE(f4_min, (f4 a, f4 b), a.x[i] < b.x[i] ? a.x[i] : b.x[i])
 BY_LANE(f4_all, (float x), x)
 BY_LANE(f4_load, (const float *from), from[i])
-BY_LANE(f4_choose, (uint32_t bits, f4 a, f4 b), bits >> i & 1 ? a.x[i] : b.x[i])
 BY_LANE(f4_zip_low, (f4 a, f4 b), i & 1 ? b.x[i / 2] : a.x[i / 2])
 BY_LANE(f4_zip_high, (f4 a, f4 b), i & 1 ? b.x[2 + i / 2] : a.x[2 + i / 2])
 BY_LANE(f4_swapped, (f4 a), a.x[i ^ 1])
@@ -147,23 +138,17 @@ INLINE int f4_above(f4 a, f4 b) {
         uint64_t bits = 0; \
         FOR_EACH(T, reg) bits |= (uint64_t)reg##_above(a.v[i], b.v[i]) << i * WIDTH(reg); \
         return bits; \
-    } \
-    /* Overwrite the floats whose bit is set. */ \
-    INLINE void p##_store_where(float *to, T a, uint64_t bits) { \
-        T r = p##_load(to); \
-        FOR_EACH(T, reg) r.v[i] = reg##_choose((uint32_t)(bits >> i * WIDTH(reg)), a.v[i], r.v[i]); \
-        p##_store(to, r); \
     }
 
 #if defined(HAS_F16)
 VECTOR(Sides, sides, 8, f8)
-VECTOR(Lanes, lanes, PACKET, f16)
+VECTOR(Lanes, lanes, LANES, f16)
 #elif defined(HAS_F8)
 VECTOR(Sides, sides, 8, f8)
-VECTOR(Lanes, lanes, PACKET, f8)
+VECTOR(Lanes, lanes, LANES, f8)
 #else
 VECTOR(Sides, sides, 8, f4)
-VECTOR(Lanes, lanes, PACKET, f4)
+VECTOR(Lanes, lanes, LANES, f4)
 #endif
 
 /* The first or the last four sides. */
@@ -192,41 +177,94 @@ INLINE Sides sides_swapped(Sides a) {
     return a;
 }
 
-/* The largest of a packet's values, negated and as they are. */
-INLINE void lanes_reach(float *to, const float *from) {
-    Sides low = sides_load(from), high = low;
-    UNROLLED for (int i = 8; i < PACKET; i += 8) {
-        low = sides_min(low, sides_load(from + i));
-        high = sides_max(high, sides_load(from + i));
-    }
-    f4 a = f4_do(sub)(f4_all(0), f4_do(min)(FIRST_HALF(low), LAST_HALF(low)));
-    f4 b = f4_do(max)(FIRST_HALF(high), LAST_HALF(high));
-    float pairs[4];
-    f4_store(pairs, f4_do(max)(f4_zip_low(a, b), f4_zip_high(a, b)));
-    to[0] = pairs[0] > pairs[2] ? pairs[0] : pairs[2];
-    to[1] = pairs[1] > pairs[3] ? pairs[1] : pairs[3];
+/* How far x * sign lies past `side`, from 0 to `most`. The sign is 1 or -1, so the product is
+ * exact, and fusing it changes no bit. Floats from 0 up are in the order of their bits, and x86
+ * compares those on more of its ports.
+ */
+INLINE Lanes lanes_past(Lanes x, float sign, float side, float most) {
+#if defined(HAS_F8) && !defined(HAS_F16)
+    __m256i past = _mm256_castps_si256(_mm256_fmsub_ps(x.v[0], f8_all(sign), f8_all(side)));
+    past = _mm256_max_epi32(past, _mm256_setzero_si256());
+    x.v[0] = _mm256_castsi256_ps(_mm256_min_epi32(past, _mm256_castps_si256(f8_all(most))));
+    return x;
+#else
+    Lanes past = lanes_sub(lanes_mul(x, lanes_all(sign)), lanes_all(side));
+    return lanes_min(lanes_max(past, lanes_all(0)), lanes_all(most));
+#endif
 }
 
-/* Four columns of eight rows, from `column` on. */
-INLINE void transpose(Sides to[4], const float **rows, ptrdiff_t column) {
+/* A bit for each of 32 values that is above the limit. */
+INLINE uint32_t values_above(const float *from, float limit) {
+#if defined(HAS_F8) && !defined(HAS_F16)
+    __m256i r[4];
+    UNROLLED for (int i = 0; i < 4; i++)
+        r[i] = _mm256_castps_si256(_mm256_cmp_ps(f8_all(limit), f8_load(from + 8 * i), _CMP_LT_OQ));
+    r[0] = _mm256_packs_epi16(_mm256_packs_epi32(r[0], r[1]), _mm256_packs_epi32(r[2], r[3]));
+    r[0] = _mm256_permutevar8x32_epi32(r[0], _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+    return (uint32_t)_mm256_movemask_epi8(r[0]);
+#else
+    uint32_t bits = 0;
+    UNROLLED for (int i = 0; i < 32; i += LANES)
+        bits |= (uint32_t)lanes_above(lanes_load(from + i), lanes_all(limit)) << i;
+    return bits;
+#endif
+}
+
+/* Four floats from each of two places. */
+INLINE Sides sides_join(const float *first, const float *last) {
+    Sides r;
 #if defined(HAS_F8)
-    f8 r[4];
-    UNROLLED for (int j = 0; j < 4; j++) {
-        r[j] = _mm256_castps128_ps256(f4_load(rows[j] + column));
-        r[j] = _mm256_insertf128_ps(r[j], f4_load(rows[j + 4] + column), 1);
-    }
-    f8 a = _mm256_unpacklo_ps(r[0], r[1]), b = _mm256_unpacklo_ps(r[2], r[3]);
-    f8 c = _mm256_unpackhi_ps(r[0], r[1]), d = _mm256_unpackhi_ps(r[2], r[3]);
-    to[0].v[0] = _mm256_shuffle_ps(a, b, 0x44), to[1].v[0] = _mm256_shuffle_ps(a, b, 0xEE);
-    to[2].v[0] = _mm256_shuffle_ps(c, d, 0x44), to[3].v[0] = _mm256_shuffle_ps(c, d, 0xEE);
+    r.v[0] = _mm256_insertf128_ps(_mm256_castps128_ps256(f4_load(first)), f4_load(last), 1);
+#else
+    r.v[0] = f4_load(first), r.v[1] = f4_load(last);
+#endif
+    return r;
+}
+
+/* The reverse. */
+INLINE void sides_split(float *first, float *last, Sides a) {
+    f4_store(first, FIRST_HALF(a));
+    f4_store(last, LAST_HALF(a));
+}
+
+/* The sides of four columns, given two sets of their minima and two of their maxima. */
+INLINE void store_sides_around(float *to, Sides low, Sides high) {
+    f4 a = f4_do(sub)(f4_all(0), f4_do(min)(FIRST_HALF(low), LAST_HALF(low)));
+    f4 b = f4_do(max)(FIRST_HALF(high), LAST_HALF(high));
+    f4_store(to, f4_zip_low(a, b));
+    f4_store(to + 4, f4_zip_high(a, b));
+}
+
+/* Transpose the 4 x 4 floats in the first halves, and likewise those in the last. */
+INLINE void transpose_halves(Sides r[4]) {
+#if defined(HAS_F8)
+    f8 a = _mm256_unpacklo_ps(r[0].v[0], r[1].v[0]), b = _mm256_unpacklo_ps(r[2].v[0], r[3].v[0]);
+    f8 c = _mm256_unpackhi_ps(r[0].v[0], r[1].v[0]), d = _mm256_unpackhi_ps(r[2].v[0], r[3].v[0]);
+    r[0].v[0] = _mm256_shuffle_ps(a, b, 0x44), r[1].v[0] = _mm256_shuffle_ps(a, b, 0xEE);
+    r[2].v[0] = _mm256_shuffle_ps(c, d, 0x44), r[3].v[0] = _mm256_shuffle_ps(c, d, 0xEE);
 #else
     FOR_EACH(Sides, f4) {
-        f4 r[4];
-        UNROLLED for (int j = 0; j < 4; j++) r[j] = f4_load(rows[4 * i + j] + column);
-        f4 a = f4_zip_low(r[0], r[2]), b = f4_zip_low(r[1], r[3]);
-        f4 c = f4_zip_high(r[0], r[2]), d = f4_zip_high(r[1], r[3]);
-        to[0].v[i] = f4_zip_low(a, b), to[1].v[i] = f4_zip_high(a, b);
-        to[2].v[i] = f4_zip_low(c, d), to[3].v[i] = f4_zip_high(c, d);
+        f4 a = f4_zip_low(r[0].v[i], r[2].v[i]), b = f4_zip_low(r[1].v[i], r[3].v[i]);
+        f4 c = f4_zip_high(r[0].v[i], r[2].v[i]), d = f4_zip_high(r[1].v[i], r[3].v[i]);
+        r[0].v[i] = f4_zip_low(a, b), r[1].v[i] = f4_zip_high(a, b);
+        r[2].v[i] = f4_zip_low(c, d), r[3].v[i] = f4_zip_high(c, d);
     }
+#endif
+}
+
+/* For each byte, the places of its set bits and their number. The kernel fills them at import. */
+static uint8_t BIT_PLACES[256][8], BIT_COUNTS[256];
+
+/* Write `first` plus the place of each set bit of a byte, and return the end. It writes eight. */
+INLINE int32_t *list_bits(int32_t *to, size_t byte, int32_t first) {
+#if defined(HAS_F8)
+    __m256i places = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)BIT_PLACES[byte]));
+    _mm256_storeu_si256((__m256i *)to, _mm256_add_epi32(places, _mm256_set1_epi32(first)));
+    return to + _mm_popcnt_u64(byte);
+#else
+    uint8_t places[8];
+    memcpy(places, BIT_PLACES[byte], 8);
+    for (int i = 0; i < 8; i++) to[i] = first + places[i];
+    return to + BIT_COUNTS[byte];
 #endif
 }

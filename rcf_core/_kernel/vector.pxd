@@ -1,8 +1,8 @@
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "vector.h" nogil:
-    enum: PACKET
+    enum: LANES
 
     ctypedef struct Sides:
         pass
@@ -17,30 +17,34 @@ cdef extern from "vector.h" nogil:
     uint64_t sides_above(Sides, Sides)
     Sides sides_swapped(Sides)
     float sides_sum(Sides)
-    void transpose(Sides*, const float**, Py_ssize_t)
+    Sides sides_join(const float*, const float*)
+    void sides_split(float*, float*, Sides)
+    void store_sides_around(float*, Sides low, Sides high)
+    void transpose_halves(Sides*)
 
     ctypedef struct Lanes:
         pass
     Lanes lanes_all(float)
     Lanes lanes_load(const float*)
     void lanes_store(float*, Lanes)
-    void lanes_store_where(float*, Lanes, uint64_t)
     Lanes lanes_add(Lanes, Lanes)
     Lanes lanes_sub(Lanes, Lanes)
     Lanes lanes_mul(Lanes, Lanes)
     Lanes lanes_div(Lanes, Lanes)
     Lanes lanes_max(Lanes, Lanes)
     Lanes lanes_min(Lanes, Lanes)
-    uint64_t lanes_above(Lanes, Lanes)
-    void lanes_reach(float*, const float*)
+    Lanes lanes_past(Lanes, float sign, float side, float most)
+    uint32_t values_above(const float*, float)
 
-    int count_bits(uint64_t)
+    uint8_t BIT_PLACES[256][8]
+    uint8_t BIT_COUNTS[256]
+    int32_t* list_bits(int32_t* to, size_t byte, int32_t first)
     int lowest_bit(uint64_t)
     void prefetch(const void*)
 
 
 cdef inline Py_ssize_t pop_bit(uint64_t* bits) noexcept nogil:
     """Clear the lowest set bit, and return its place."""
-    cdef Py_ssize_t place = lowest_bit(bits[0])
+    cdef Py_ssize_t place = <uint32_t>lowest_bit(bits[0])
     bits[0] &= bits[0] - 1
     return place

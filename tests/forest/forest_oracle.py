@@ -17,8 +17,8 @@ class Node:
 
 
 def coordinates(forest, rows):
-    engine = forest._engine
-    return np.ldexp(rows - engine.origin, -engine.exponent).astype(np.float32).astype(float)
+    origin, exponent = forest._engine.current_frame()
+    return np.ldexp(rows - origin, -exponent).astype(np.float32).astype(float)
 
 
 def samples(forest):
@@ -29,8 +29,28 @@ def samples(forest):
 
 def trees(forest):
     points = coordinates(forest, samples(forest))
-    cuts = forest._engine.cuts().tolist()
+    cuts = forest._state(forest._engine).cuts.tolist()
     return [Node(sample, iter(its_cuts)) for sample, its_cuts in zip(points, cuts, strict=True)]
+
+
+def assert_sound(forest):
+    """Every box, mass, link and leaf in memory is what the tree's sample and cuts imply."""
+    for number, oracle in enumerate(trees(forest)):
+        root, nodes = forest._engine.describe(number)
+        assert oracle.mass == min(forest.rows_seen, forest.sample_size)
+        waiting = [(root, -1, oracle)]
+        while waiting:
+            index, parent, wanted = waiting.pop()
+            node, sides = nodes.pop(index)
+            assert (node["mass"], node["parent"]) == (wanted.mass, parent)
+            assert sides == np.column_stack([-wanted.low, wanted.high]).ravel().tolist()
+            if wanted.children:
+                assert math.isclose(node["extent"], wanted.extent, rel_tol=1e-5)
+                pairs = zip(node["child"], wanted.children, strict=True)
+                waiting += [(child, index, below) for child, below in pairs]
+        assert not nodes
+    keys = forest._state(forest._engine).keys
+    assert (keys[:, 1:] <= keys[:, np.arange(keys.shape[1] - 1) // 2]).all()
 
 
 def expectations(root, x):

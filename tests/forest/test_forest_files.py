@@ -7,14 +7,19 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from forest_oracle import mixed_rows
 
 from rcf_core import RandomCutForest, atomic
 
 ROWS = mixed_rows(np.random.default_rng(0), 10_000, 3)
-# Every release must open this file. It is never to be written again.
+# Every release must open these files. They are never to be written again.
 FORMAT_1 = Path(__file__).with_name("format-1.rcf")
+FORMAT_2 = Path(__file__).with_name(
+    "format-2.rcf"
+)  # the same forest, with the names of its columns
+PICKLE = Path(__file__).with_name("format-1.pickle")  # the same, as release 0.1.0 pickled it
 
 
 def through_a_file(forest, folder):
@@ -52,6 +57,54 @@ def test_format_1_still_opens(kernel):
     later = forest.score_and_update(rows * 9)[-3:]
     assert later == pytest.approx([0.7429512, 0.725569, 1.2052319])
     assert RandomCutForest.load(FORMAT_1).__getstate__() == FORMAT_1.read_bytes()
+
+
+def test_format_2_opens_with_its_names():
+    forest = RandomCutForest.load(FORMAT_2)
+    assert forest.feature_names_in_.tolist() == ["cpu", "Größe, in %"]
+    assert forest.score([[0, 0], [3, 4], [50, 1]]) == pytest.approx(
+        [1.0973658, 1.2436828, 2.9076744]
+    )
+    assert forest.__getstate__() == FORMAT_2.read_bytes()
+
+
+def test_a_pickle_of_release_0_1_still_loads():
+    assert pickle.loads(PICKLE.read_bytes()).__getstate__() == FORMAT_1.read_bytes()
+    assert b"_forest" not in pickle.dumps(RandomCutForest())
+
+
+@pytest.mark.parametrize("names", [b"", b"[", b'["a"]', b'["a", 1]', b'"ab"', b"\xff", b"[" * 2000])
+def test_damaged_names_are_refused(tmp_path, names):
+    data = FORMAT_2.read_bytes()[: FORMAT_1.stat().st_size - 4] + names
+    (tmp_path / "bad.rcf").write_bytes(data + zlib.crc32(data).to_bytes(4, "little"))
+    with pytest.raises(ValueError, match=r"one name for each column|length does not match"):
+        RandomCutForest.load(tmp_path / "bad.rcf")
+
+
+@pytest.mark.parametrize("how", COPIES)
+def test_a_copy_knows_the_names_of_the_columns(tmp_path, how):
+    frame = pd.DataFrame(ROWS[:50], columns=["a", "b\n", "é"])
+    twin = COPIES[how](RandomCutForest(n_trees=2).fit(frame), tmp_path)
+    assert twin.feature_names_in_.tolist() == frame.columns.tolist()
+    with pytest.raises(ValueError, match="another order"):
+        twin.score(frame.iloc[:, ::-1])
+
+
+class Scaled(RandomCutForest):
+    __slots__ = ("__private", "unit", "unset")
+
+    def __init__(self, factors):
+        super().__init__(n_trees=2)
+        self.factors, self.unit, self.__private = factors, "ms", 7
+
+
+@pytest.mark.parametrize("how", ["pickle", "deepcopy", "copy"])
+def test_a_copy_keeps_the_attributes_of_a_subclass(how):
+    forest = Scaled([1, 2]).fit(ROWS[:50])
+    twin = COPIES[how](forest, None)
+    assert (type(twin), twin.factors, twin.unit, twin._Scaled__private) == (Scaled, [1, 2], "ms", 7)
+    assert (twin.factors is forest.factors) == (how == "copy")
+    assert twin.score(ROWS[0]) == forest.score(ROWS[0])
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
@@ -95,8 +148,8 @@ def test_windows_waits_for_a_reader_to_close_the_file(tmp_path, monkeypatch, ref
         (lambda data: data[:20], "cut off"),
         (lambda data: data + b"\0", "checksum"),
         (
-            lambda data: data[:8] + b"\2" + data[9:],
-            "format 2, and this release of rcf_core reads 1",
+            lambda data: data[:8] + b"\3" + data[9:],
+            "format 3, and this release of rcf_core reads 1 and 2",
         ),
     ],
 )

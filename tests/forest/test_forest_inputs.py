@@ -156,6 +156,15 @@ def test_shapes_of_results():
         ([[0, None, 0]], ValueError, "row 0, column 1 is nan"),
         ([[1, 2, 3], [4]], ValueError, "equally long"),
         (np.ma.masked_greater(ROWS, 1), ValueError, "masked"),
+        (list(np.ma.masked_greater(ROWS, 1)), ValueError, "masked"),
+        (np.full((2, 3), 2**62 + 1), ValueError, f"integer {2**62 + 1}, which float64 would round"),
+        (np.full((2, 3), 2**63 + 1, np.uint64), ValueError, "float64 would round"),
+        ([[0.5, 0, -(2**62) - 1]], ValueError, "float64 would round"),
+        ([[0, 0, 10**30 + 1]], ValueError, "float64 would round"),
+        (pd.DataFrame({"a": [0.5], "b": 1, "c": 2**62 + 1}), ValueError, "float64 would round"),
+        ([["1", "2", "3"]], TypeError, "real numbers"),
+        (np.array([[1, "2", 3]], object), TypeError, "real numbers, got str"),
+        (pd.DataFrame({"a": ["1.5"], "b": 1, "c": 2}), TypeError, "real numbers, got str"),
         (np.zeros((2, 3, 3)), ValueError, r"got shape \(2, 3, 3\)"),
         (1.5, ValueError, r"got shape \(\)"),
         (np.zeros((5, 0)), ValueError, "columns.*got 0"),
@@ -189,6 +198,49 @@ def test_a_series_must_be_a_column():
         RandomCutForest().fit(ROWS[:, 0])
     with pytest.raises(ValueError, match=r"reshape\(-1, 1\)"):
         RandomCutForest().fit(ROWS[:, :1]).score(ROWS[:, 0])
+
+
+FRAME = pd.DataFrame(ROWS * [1, 10, 100], columns=["cpu", "disk", "net"])
+
+
+@pytest.mark.parametrize("call", ["update", "score_and_update"])
+@pytest.mark.parametrize(
+    "series",
+    [FRAME.cpu, FRAME.cpu.set_axis(pd.date_range("2026", periods=300)).rename(0), np.zeros(8640)],
+)
+def test_an_empty_forest_does_not_take_a_series_for_a_row(call, series):
+    forest = RandomCutForest(n_trees=2)
+    with pytest.raises(ValueError, match=r"look like a series: pass np.reshape\(X, \(-1, 1\)\)"):
+        getattr(forest, call)(series)
+    getattr(forest, call)(FRAME.iloc[0])
+    assert (forest.rows_seen, forest.feature_names_in_.tolist()) == (1, ["cpu", "disk", "net"])
+
+
+@pytest.mark.parametrize("call", CALLS[1:])
+def test_columns_must_have_the_names_that_were_learned(learn, call):
+    forest = learn(FRAME)
+    for X, fault in [
+        (FRAME[["net", "cpu", "disk"]], "another order"),
+        (FRAME.iloc[0, ::-1], "another order"),
+        (FRAME.rename(columns={"cpu": "ram"}), r"lacks \['cpu'\] and adds \['ram'\]"),
+    ]:
+        with pytest.raises(ValueError, match=fault):
+            getattr(forest, call)(X)
+    assert forest.rows_seen == len(FRAME)
+    np.testing.assert_array_equal(
+        getattr(forest, call)(FRAME[forest.feature_names_in_]),
+        getattr(learn(FRAME), call)(FRAME.to_numpy()),
+    )
+
+
+def test_fit_forgets_the_names():
+    forest = RandomCutForest(n_trees=2).fit(FRAME).fit(ROWS[:, :2])
+    assert (forest.n_features_in_, hasattr(forest, "feature_names_in_")) == (2, False)
+
+
+def test_large_integers_that_float64_holds_are_taken(learn):
+    rows = 2**62 + 1024 * (ROWS * 100).astype(np.int64)
+    assert_ranks(learn(rows), 2**62 + INLIER, 2**62 + 102_400 * OUTLIER)
 
 
 def test_an_empty_forest():

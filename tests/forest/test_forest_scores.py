@@ -1,9 +1,11 @@
 """The scores are those of the formulas, whatever computes them."""
 
+import copy
 import os
 import runpy
 import subprocess
 import sys
+import zlib
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,8 +15,8 @@ from forest_oracle import coordinates, expected, mixed_rows, trees
 
 from rcf_core import RandomCutForest, _kernel
 
-SPECIALISED = [2, 3, 7, 8, 9, 12, 16, 17, 18, 19, 25, 29, 31, 38, 51, 55, 66]
-GENERIC = [1, 4, 32, 33, 248]
+SPECIALISED = [1, 2, 3, 4, 7, 8, 9, 12, 16, 17, 18, 19, 25, 29, 31, 32, 38, 51, 55, 66]
+GENERIC = [21, 33, 248]
 
 
 @pytest.mark.parametrize("dims", SPECIALISED + GENERIC)
@@ -27,7 +29,37 @@ def test_every_specialisation_matches_the_oracle(kernel, dims):
     np.testing.assert_allclose(forest.score(queries), score, rtol=1e-5)
     np.testing.assert_allclose([forest.score(row) for row in queries], score, rtol=1e-5)
     np.testing.assert_allclose(forest.score_codisp(queries), codisp, rtol=1e-5)
-    np.testing.assert_allclose(forest.attribution(queries), shares, rtol=1e-5, atol=1e-9)
+    np.testing.assert_allclose([*map(forest.score_codisp, queries)], codisp, rtol=1e-5)
+    for found in (forest.attribution(queries), [*map(forest.attribution, queries)]):
+        np.testing.assert_allclose(found, shares, rtol=1e-5, atol=1e-9)
+
+
+@pytest.mark.parametrize("dims", SPECIALISED + GENERIC)
+def test_the_member_for_the_width_is_the_one_in_use(kernel, dims):
+    forest = RandomCutForest(n_trees=1).fit(np.eye(dims))
+    width = 8 * -(-dims // 4) if dims in SPECIALISED else 0
+    assert forest._engine.kernel_width == copy.copy(forest)._engine.kernel_width == width
+
+
+@pytest.mark.parametrize("method", ["score", "score_codisp"])
+def test_a_batch_is_sorted_by_leaf_unless_it_has_few_distinct_rows(method):
+    rows = np.random.default_rng(0).normal(size=(500, 19))
+    forest = RandomCutForest(n_trees=2).fit(rows)
+    getattr(forest, method)(np.tile(rows[:2], (100, 1)))
+    assert forest._engine.rows_sorted == 0
+    getattr(forest, method)(np.tile(rows, (2, 1)))
+    assert forest._engine.rows_sorted == 500
+
+
+@pytest.mark.parametrize(
+    ("dims", "checksum"), [(2, 1768042914), (19, 1207439879), (70, 1555687104)]
+)
+def test_a_seed_gives_the_bits_that_it_gave_in_release_0_1(kernel, dims, checksum):
+    rows = np.random.default_rng(dims).integers(-9, 10, (1500, dims)).cumsum(axis=0) // 4
+    forest = RandomCutForest(n_trees=70, sample_size=32, seed=dims).fit(rows[:300])
+    found = [forest.score_and_update(rows[300:600]), forest.score(rows), forest.score_codisp(rows)]
+    found += [[*map(call, rows[::50])] for call in (forest.score, forest.score_codisp)]
+    assert zlib.crc32(np.concatenate(found).astype("<f8")) == checksum
 
 
 def all_results(rows, n_jobs=1):
@@ -38,6 +70,8 @@ def all_results(rows, n_jobs=1):
         forest.score_codisp(rows),
         forest.attribution(rows[:400]),
         forest.score(rows[0]),
+        forest.score_codisp(rows[0]),
+        forest.attribution(rows[0]),
     ]
 
 
@@ -46,7 +80,7 @@ def test_the_same_bits_on_every_path_and_number_of_threads(monkeypatch, dims):
     rows = mixed_rows(np.random.default_rng(dims), 5000, dims)
     wanted = all_results(rows)
     for name in _kernel.AVAILABLE:
-        monkeypatch.setattr(_kernel, "CALLS", _kernel.calls(name))
+        monkeypatch.setattr(_kernel, "kernel_for", _kernel.load(name))
         for found, result in zip(all_results(rows, n_jobs=3), wanted, strict=True):
             np.testing.assert_array_equal(found, result)
 
@@ -58,7 +92,7 @@ def test_a_row_scores_the_same_in_any_order_and_company(kernel, monkeypatch, dim
     rows = mixed_rows(rng, 3000, dims)
     score = getattr(RandomCutForest(n_trees=10, seed=0).fit(rows[:1000]), method)
     wanted = score(rows)
-    for count in (1, 2, 31, 33, 65, 700, 3000):
+    for count in (1, 2, 5, 31, 33, 65, 700, 3000):
         chosen = rng.permutation(len(rows))[:count]
         np.testing.assert_array_equal(score(rows[chosen]), wanted[chosen])
     monkeypatch.setattr("rcf_core._arrays.BLOCK_CELLS", 1000)
@@ -138,7 +172,14 @@ def test_the_variable_forces_a_path():
     assert "RCF_KERNEL=sse9 is unknown: unset it, or use baseline" in import_with("sse9").stderr
 
 
+def test_the_cpu_check_agrees_with_linux():
+    if not (info := Path("/proc/cpuinfo")).exists() or "sse2" not in info.read_text():
+        pytest.skip("needs Linux on x86-64")
+    flags = set(info.read_text().replace("bmi1", "bmi").split())
+    assert _kernel.features() == flags.intersection(_kernel.NEEDS["avx512"])
+
+
 def test_a_path_that_the_cpu_lacks_is_refused(monkeypatch):
     monkeypatch.setattr(_kernel, "AVAILABLE", ["baseline"])
     with pytest.raises(ValueError, match="avx512 needs instructions that this CPU lacks"):
-        _kernel.calls("avx512")
+        _kernel.load("avx512")

@@ -1,6 +1,5 @@
 """Updates keep every tree right, and end where a fit would."""
 
-import math
 import signal
 import threading
 import tracemalloc
@@ -8,30 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from forest_oracle import mixed_rows, samples, trees
+from forest_oracle import assert_sound, mixed_rows, samples
 from scipy import stats
 
 from rcf_core import RandomCutForest
-
-
-def assert_sound(forest):
-    """Every box, mass, link and leaf in memory is what the tree's sample and cuts imply."""
-    for number, oracle in enumerate(trees(forest)):
-        root, nodes = forest._engine.describe(number)
-        assert oracle.mass == min(forest.rows_seen, forest.sample_size)
-        waiting = [(root, -1, oracle)]
-        while waiting:
-            index, parent, wanted = waiting.pop()
-            node, sides = nodes.pop(index)
-            assert (node["mass"], node["parent"]) == (wanted.mass, parent)
-            assert sides == np.column_stack([-wanted.low, wanted.high]).ravel().tolist()
-            if wanted.children:
-                assert math.isclose(node["extent"], wanted.extent, rel_tol=1e-5)
-                pairs = zip(node["child"], wanted.children, strict=True)
-                waiting += [(child, index, below) for child, below in pairs]
-        assert not nodes
-    keys = forest._engine.keys[:, : forest.rows_seen]
-    assert (keys[:, 1:] <= keys[:, np.arange(keys.shape[1] - 1) // 2]).all()
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -62,6 +41,13 @@ def test_a_batch_is_its_rows_one_by_one():
     assert scored.score_and_update(rows).tolist() == wanted
     assert batch.__getstate__() == scored.__getstate__() == single.__getstate__()
     assert single.score(rows[0]) == single.score_and_update(rows[0])
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_scores_are_the_same_while_the_samples_fill(n_jobs):
+    rows = mixed_rows(np.random.default_rng(0), 60, 3)
+    batch, single = (RandomCutForest(seed=0, n_jobs=n_jobs) for _ in range(2))
+    assert batch.score_and_update(rows).tolist() == [*map(single.score_and_update, rows)]
 
 
 def learned(way, rows, **options):
