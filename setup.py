@@ -27,7 +27,8 @@ def flags(compiler, module: str) -> list[str]:
     if compiler.compiler_type == "msvc":
         arch = ["/arch:AVX512" if "avx512f" in needs else "/arch:AVX2"] if needs else []
         return ["/O2", "/fp:precise", *arch]
-    found = ["-O3", "-g0", "-ffp-contract=off"]
+    level = os.getenv("RCF_OPTIMIZE", "-O3")  # sanitize.mk lowers it, for a quicker build
+    found = [level, "-g0", "-ffp-contract=off"]
     if module.startswith("rcf_core"):
         found += ["-fno-strict-aliasing", "-fno-trapping-math"]
     for name in needs:  # a universal2 build compiles each file for Arm too

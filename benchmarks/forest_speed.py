@@ -1,8 +1,8 @@
 """Times each call of the forest beside AWS's Java library, krcf, rcf3 and rrcf.
 
-    python benchmarks/forest_speed.py data/TSB-AD-M [--held-out]
+    python benchmarks/forest_speed.py data/TSB-AD-M data/wide [--inputs held-out]
 
-docs/forest-speed.md gives the method and the results.
+docs/measurements/forest.md gives the method and the results.
 """
 
 import argparse
@@ -22,30 +22,39 @@ from generated import correlated_series
 
 from rcf_core import KERNEL, RandomCutForest
 
-# Real files by number, and generated series by dimension. The second set played no part in tuning.
-TUNED = ["084", "080", "018", "001", "144", "057", "002"], [17, 19, 31, 51, 248]
-HELD_OUT = ["027", "173", "154", "073", "011"], [12, 29, 66]
+# Files by number, and generated series by dimension. The second set played no part in tuning.
+INPUTS = {
+    "wide": (["301", "313", "057", "411", "413"], [17, 19, 31, 51, 248]),
+    "held-out": (["307", "343", "073", "422"], [29, 66]),
+    "narrow-or-repeating": (["084", "080", "018", "144", "002"], []),
+}
 TRAIN_ROWS = 3000  # at most: the peers learn row by row
+FIRST_ROWS = 1000  # of a stream
 CALL_ROWS = 500  # for each timing of one row a call
 REPEATS = 2
 # Each of our timings, and the peers' timing that it is held against.
 AGAINST = {
     "score": "score",
     "score_codisp": "score",
+    "attribution": "attribution",
     "fit": "fit",
     "update": "update",
+    "update, first rows": "first",
     "score_and_update": "score_and_update",
-    "attribution": "attribution",
+    "score, 500 rows": "score",
+    "attribution, 500 rows": "attribution",
     "score, one row": "score",
+    "score_codisp, one row": "score",
     "update, one row": "update",
+    "update, first rows, one row": "first",
     "score_and_update, one row": "score_and_update",
     "attribution, one row": "attribution",
 }
 
 
-def inputs(folder, numbers, dimensions):
+def inputs(folders, numbers, dimensions):
     for number in numbers:
-        (path,) = folder.glob(f"{number}_*.csv")
+        (path,) = (path for folder in folders for path in folder.glob(f"{number}_*.csv"))
         words = path.stem.split("_")
         values = pd.read_csv(path).to_numpy(float)[:, :-1]
         yield " ".join(words[:2]), *prepared(values, int(words[words.index("tr") + 1]))
@@ -61,6 +70,7 @@ def prepared(values, train_end):
     starts = np.linspace(0, len(test) - CALL_ROWS // 10, 10).astype(int)
     return test, {
         "train": train[-TRAIN_ROWS:],
+        "first": np.ascontiguousarray(values[:FIRST_ROWS]),
         "score": np.concatenate([test[start : start + CALL_ROWS // 10] for start in starts]),
         "update": test[:CALL_ROWS],
         "score_and_update": test[CALL_ROWS : 2 * CALL_ROWS],
@@ -90,9 +100,15 @@ def time_ours(test, rows):
     times["two threads"] = batch(
         RandomCutForest(seed=peers.SEED, n_jobs=2).fit(rows["train"]).score, test
     )
-    times["attribution"] = batch(forest.attribution, rows["score"])
+    times["attribution"] = batch(forest.attribution, test)
     for call in ("score", "attribution"):
+        times[f"{call}, 500 rows"] = batch(getattr(forest, call), rows["score"])
+    for call in ("score", "score_codisp", "attribution"):
         times[f"{call}, one row"] = singly(getattr(forest, call), list(rows["score"]))
+    times["update, first rows"] = batch(RandomCutForest(seed=peers.SEED).update, rows["first"])
+    times["update, first rows, one row"] = singly(
+        RandomCutForest(seed=peers.SEED).update, list(rows["first"])
+    )
     twin = copy.deepcopy(forest)
     for call in ("update", "score_and_update"):
         times[f"{call}, one row"] = singly(getattr(twin, call), list(rows[call]))
@@ -111,6 +127,7 @@ def time_python_peer(new, rows):
         forest.update(row)
 
     return {
+        "first": singly(new(len(rows["first"][0])).update, rows["first"]),
         "fit": singly(forest.update, rows["train"]),
         "score": singly(forest.score, rows["score"]),
         "attribution": singly(forest.attribution, rows["score"]),
@@ -170,35 +187,38 @@ def report(results):
         for r in results
     ]
     labels = [r["input"][:2] for r in results]
-    real = [line for line, (name, _) in zip(ratios, labels, strict=True) if name != "generated"]
-    for label, lines in [("Geometric mean, real", real), ("Geometric mean, all", ratios[:])]:
-        labels.append([f"**{label}**", ""])
-        ratios.append([geometric_mean(column) for column in zip(*lines, strict=True)])
+    means = [geometric_mean(column) for column in zip(*ratios, strict=True)]
+    columns = [*ratios, means]
     table(
         "Times faster than the fastest peer on that input and call",
-        ["Input", "dims", *AGAINST],
-        [[*label, *(f"{x:.1f}" for x in line)] for label, line in zip(labels, ratios, strict=True)],
+        ["Call", *(f"{name} ({dims})" for name, dims in labels), "Geometric mean"],
+        [
+            [call, *(f"{x:.1f}" for x in line)]
+            for call, *line in zip(AGAINST, *columns, strict=True)
+        ],
     )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path, help="the unpacked TSB-AD-M files")
-    parser.add_argument("--held-out", action="store_true", help="the inputs kept out of tuning")
-    options = parser.parse_args()
-    results = []
+def measure(chosen):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(peers.aws_argv("Timer"), **pipes) as java:
-        for name, test, rows in inputs(options.folder, *(HELD_OUT if options.held_out else TUNED)):
+        for number, (name, test, rows) in enumerate(chosen):
             theirs = {
-                "AWS Java": time_java(java, rows, warm_ups=0 if results else 5),
+                "AWS Java": time_java(java, rows, warm_ups=0 if number else 3),
                 "krcf": best(time_python_peer, peers.new_krcf, rows),
                 "rcf3": best(time_python_peer, peers.new_rcf3, rows),
                 "rrcf": time_rrcf(rows),
             }
             label = [name, test.shape[1], f"{len(test):,}"]
-            results.append({"input": label, "ours": best(time_ours, test, rows), "peers": theirs})
-    report(results)
+            yield {"input": label, "ours": best(time_ours, test, rows), "peers": theirs}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folders", type=Path, nargs="+", help="of files in TSB-AD-M's format")
+    parser.add_argument("--inputs", choices=INPUTS, default="wide")
+    options = parser.parse_args()
+    report(list(measure(inputs(options.folders, *INPUTS[options.inputs]))))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ import java.util.function.Consumer;
 
 /**
  * Times AWS's forest in one long-lived JVM. For each folder named on standard input, which holds
- * train.csv, score.csv, update.csv and score_and_update.csv, prints seconds per row as JSON.
+ * first.csv, train.csv, score.csv, update.csv and score_and_update.csv, prints seconds per row as
+ * JSON.
  */
 public class Timer {
     static double sink; // keeps the results alive
@@ -14,8 +15,12 @@ public class Timer {
         Scanner folders = new Scanner(System.in);
         while (folders.hasNextLine()) {
             String folder = folders.nextLine();
-            float[][] train = Detector.read(folder + "/train.csv");
+            float[][] first = Detector.read(folder + "/first.csv");
             long start = System.nanoTime();
+            Detector.trained(first);
+            double starting = (System.nanoTime() - start) / 1e9 / first.length;
+            float[][] train = Detector.read(folder + "/train.csv");
+            start = System.nanoTime();
             RandomCutForest forest = Detector.trained(train);
             double fit = (System.nanoTime() - start) / 1e9 / train.length;
             double score = time(folder, "score", row -> sink += forest.getAnomalyScore(row));
@@ -26,8 +31,9 @@ public class Timer {
                 sink += forest.getAnomalyScore(row);
                 forest.update(row);
             });
-            System.out.println("{\"fit\": " + fit + ", \"score\": " + score + ", \"attribution\": "
-                    + attribution + ", \"update\": " + update + ", \"score_and_update\": " + both + "}");
+            System.out.println("{\"first\": " + starting + ", \"fit\": " + fit + ", \"score\": "
+                    + score + ", \"attribution\": " + attribution + ", \"update\": " + update
+                    + ", \"score_and_update\": " + both + "}");
         }
     }
 
