@@ -11,7 +11,7 @@ import numpy as np
 
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad._seeds import DEFAULT_SEED
-from rcf_core._arrays import finite, numbers
+from rcf_core._arrays import as_rows, numbers, require_finite
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -82,7 +82,9 @@ def _own_rows(values: ArrayLike, name: str) -> Floats:
             "For one column, use reshape(-1, 1)"
         )
     try:
-        return finite(numbers(values)).copy()
+        rows = as_rows(numbers(values))
+        require_finite(rows)
+        return rows.copy()
     except (TypeError, ValueError) as error:
         raise TsbadError(f"{name}: {error}") from None
 
