@@ -12,7 +12,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice, pairwise
 from numbers import Real
 from pathlib import Path
@@ -108,6 +108,13 @@ class Table:
         locate = partial(_locate_in_frame, source)
         return cls(Header(source, tuple(names)), cells, locate, dates=dates)
 
+    @cached_property
+    def packed(self) -> Floats | None:
+        """All cells as one array, column by column, if they are all floats."""
+        if set(self.frame.dtypes) != {np.dtype(np.float64)}:
+            return None
+        return np.asfortranarray(self.frame.to_numpy())
+
     def fault(self, row: int, cause: str) -> TsbadError:
         return TsbadError(f"{self.locate(self.frame.index[row])[0]}: {cause}")
 
@@ -119,20 +126,26 @@ class Table:
 
     def numbers(self, columns: Sequence[int], advice: str = "") -> Floats:
         """Rows x columns, with NaN where a cell is empty. Text or infinity is an error."""
-        numbers = np.empty((len(columns), len(self.frame)))
         mark = self.decimal or _usual_mark(self.header)
-        for values, column in zip(numbers, columns, strict=True):
-            cells = self.frame[column]
-            if cells.dtype.kind in "fiub" and isinstance(cells.dtype, np.dtype):
-                values[:] = cells.to_numpy()
-            elif cells.dtype.kind in "fiub":
-                values[:] = cells.to_numpy(np.float64, na_value=np.nan)
-            else:
-                values[:] = [_number(cell, mark, bool(self.decimal)) for cell in cells.tolist()]
-            if (bad := np.isinf(values)).any():
-                cause = "which is not a finite number" + " with a decimal comma" * (mark == ",")
-                raise self.bad_cell(int(bad.argmax()), column, cause + advice)
-        return numbers.T
+        if self.packed is not None:
+            first, stop = columns[0], columns[-1] + 1
+            together = list(columns) == list(range(first, stop))  # then a slice needs no copy
+            numbers = self.packed[:, first:stop] if together else self.packed[:, columns]
+        else:
+            numbers = np.empty((len(self.frame), len(columns)), order="F")
+            for values, column in zip(numbers.T, columns, strict=True):
+                cells = self.frame[column]
+                if cells.dtype.kind in "fiub" and isinstance(cells.dtype, np.dtype):
+                    values[:] = cells.to_numpy()
+                elif cells.dtype.kind in "fiub":
+                    values[:] = cells.to_numpy(np.float64, na_value=np.nan)
+                else:
+                    values[:] = [_number(cell, mark, bool(self.decimal)) for cell in cells.tolist()]
+        if (bad := np.isinf(numbers)).any():
+            index = int(bad.any(axis=0).argmax())
+            cause = "which is not a finite number" + " with a decimal comma" * (mark == ",")
+            raise self.bad_cell(int(bad[:, index].argmax()), columns[index], cause + advice)
+        return numbers
 
 
 def _number(cell: object, mark: str, mark_is_sure: bool) -> float:
@@ -294,14 +307,20 @@ def read_table(
         if frame is None and (block := _evened(block, file, header)):
             frame = parse(io.BytesIO(block.encode()), **digits)
         if frame is not None:
-            # A copy packs the columns together, which halves a long file's memory.
-            frames.append(frame.copy() if file.size > BLOCK_CHARS else frame)
+            frames.append(_packed(frame))
     if not frames:
         raise TsbadError(f"{file}: has no rows below its header")
     whole = pd.concat(frames, ignore_index=True) if len(frames) > 1 else frames[0]
     for column in text:
         whole[column] = whole[column].str.strip()
     return Table(header, whole, partial(_locate, file, header), decimal)
+
+
+def _packed(frame: pd.DataFrame) -> pd.DataFrame:
+    """With its columns together in memory, which halves their size and makes joining them quick."""
+    if any(dtype.kind not in "fiub" for dtype in frame.dtypes):
+        return frame.copy()
+    return pd.DataFrame(frame.to_numpy(np.float64), copy=False)
 
 
 def _blocks(file: File, header: Header) -> Iterator[str]:
