@@ -108,13 +108,14 @@ class _Sampler(threading.Thread):
         used, next_search = time.process_time(), 0.0
         while not self._done.wait(SAMPLE_SECONDS):
             # Listing children reads every process of the machine, so do it only while this one
-            # waits, and for a tenth of the time at most.
+            # waits, for a tenth of the time at most, and less often the longer the call lasts.
             waiting = time.process_time() - used < SAMPLE_SECONDS / 4
             if waiting and time.monotonic() >= next_search:
                 before = time.thread_time()
                 with suppress(psutil.Error):
                     children = self._process.children(recursive=True)
-                next_search = time.monotonic() + 10 * (time.thread_time() - before)
+                pause = max(10 * (time.thread_time() - before), (time.time() - self._began) / 10)
+                next_search = time.monotonic() + pause
             self._sample(children)
             used = time.process_time()
         self._sample(children)
