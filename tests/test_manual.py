@@ -23,6 +23,7 @@ PAGES = [
     "docs/how-to/noisy-detector.md",
     "docs/plugin.md",
     "docs/baselines.md",
+    "docs/ci.md",
 ]
 TSBAD = "import sys; from pytest_tsbad._cli import main; sys.exit(main())"
 
