@@ -3,9 +3,9 @@
 # outside the checkout, so that a second run compiles only what has changed.
 project=$(cd "$(dirname "$0")/.." && pwd)
 work=${XDG_CACHE_HOME:-$HOME/.cache}/pytest-tsbad/$(basename "$0")
-TSBAD_DATA=$(realpath -m "${TSBAD_DATA:-$project/../shared/data}")
-export TSBAD_DATA
-unset PYTHONPATH
+data=$(realpath -m "${TSBAD_DATA:-$project/../shared/data}")
+if [ -d "$data" ] || [ -v TSBAD_DATA ]; then export TSBAD_DATA=$data; fi
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE # pip compiles nothing here, so the first import has to
 mkdir -p "$work"
 
 # The tests, less those that need a detector library.

@@ -144,5 +144,5 @@ def _read_scores(path: Path) -> NDArray[Any]:
     try:
         # Mapped, so that a header which claims a huge array allocates nothing.
         return np.asarray(np.lib.format.open_memmap(path, mode="r"))
-    except (ValueError, EOFError) as error:
+    except (ValueError, EOFError, OSError) as error:  # Windows raises the last for a cut-off file
         raise TsbadError(f"{path.name} is not a NumPy array of numbers: {error}") from None

@@ -142,7 +142,8 @@ def test_refusals(tmp_path):
             command(argv)
     with pytest.raises(TsbadError, match="timeout=0"):
         command(["true"], timeout=0)
-    with pytest.raises(TsbadError, match="could not be started: No such file"):
+    missing = "(File not found|The system cannot find)" if os.name == "nt" else "No such file"
+    with pytest.raises(TsbadError, match=f"could not be started: {missing}"):
         command([tmp_path / "missing"])(ROWS, ROWS)
     with pytest.raises(TsbadError, match='Use fit_on="train"'):
         run(command(["true"]), Job(ROWS, ROWS, 0, "stream"))

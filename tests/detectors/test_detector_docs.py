@@ -11,7 +11,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def examples(*pages, language="python"):
-    text = "".join((DOCS / page).read_text() for page in pages)
+    text = "".join((DOCS / page).read_text(encoding="utf-8") for page in pages)
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 

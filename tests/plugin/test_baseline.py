@@ -279,7 +279,7 @@ def test_a_quick_run_judges_some_files_and_says_so(gated, monkeypatch, workers):
     result.assert_outcomes(passed=3 + 1)
     ran = [call[:3] for call in gated.calls()]
     assert {number > "904" for number in ran} == {False, True}  # both datasets
-    assert "a quick run: it judges 3 of 6 files" in (gated.path / "out.md").read_text()
+    assert "a quick run: it judges 3 of 6 files" in (gated.path / "out.md").read_text("utf-8")
     monkeypatch.setenv("BREAK", ran[-1])
     gated.run("--tsb-ad-quick=3", workers).assert_outcomes(passed=2, failed=2)
     assert gated.run("--tsb-ad-quick=3", SAVE).ret == pytest.ExitCode.USAGE_ERROR

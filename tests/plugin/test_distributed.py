@@ -121,6 +121,7 @@ def test_beside_coverage_random_order_timeouts_and_reruns(repo, monkeypatch):
     assert repo.read("out.json")["tests"]["test_det.py::test_it"]["aggregate"] == expected
 
 
+@pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
 def test_a_second_run_on_one_output_is_refused_and_ctrl_c_leaves_a_failed_one(repo, workers):
     repo.write("""
         import pathlib, time
@@ -152,6 +153,7 @@ def test_a_second_run_on_one_output_is_refused_and_ctrl_c_leaves_a_failed_one(re
     assert repo.read("out.json")["status"] == "failed"
 
 
+@pytest.mark.skipif(os.name == "nt", reason="sets a POSIX limit")
 def test_a_full_disk_fails_the_run_and_leaves_no_results(repo):
     # A limit on file size makes a write fail half-way, as a full disk does.
     repo.pytester.makeconftest("""

@@ -103,7 +103,7 @@ def test_ctrl_c_is_heard_while_the_workers_are_busy():
 @only_windows
 def test_a_batch_file_is_a_command(tmp_path):
     script = tmp_path / "my detector.bat"
-    script.write_text("@(echo 1.5& echo %TSB_AD_SEED%) > %3\n")
+    script.write_text("@echo 1.5 > %3\n@echo %TSB_AD_SEED% >> %3\n")
     assert command([script])(ROWS, ROWS).tolist() == [1.5, 2026]
     script.write_text("@echo why>&2\n@exit /b 3\n")
     with pytest.raises(TsbadError, match="exited with status 3\nIts stderr:\nwhy"):
