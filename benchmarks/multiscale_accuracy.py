@@ -1,7 +1,8 @@
-"""VUS-PR of multiscale_rcf() under `leaderboard`, beside the TSB-AD paper's methods.
+"""VUS-PR of multiscale_rcf() under `leaderboard`, beside simple detectors and published ones.
 
 python benchmarks/multiscale_accuracy.py data/TSB-AD-M data/multi_mergedTable_VUS-PR.csv
-python benchmarks/multiscale_accuracy.py data/TSB-AD-M --ablation
+python benchmarks/multiscale_accuracy.py data/TSB-AD-M --split tuning --ablation
+python benchmarks/multiscale_accuracy.py data/wide --split all
 """
 
 import argparse
@@ -9,8 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from detector_tables import by_dataset, listed_series, print_table
 
-from pytest_tsbad import corpus, detectors, metrics, protocol, transforms
+from pytest_tsbad import detectors, metrics, protocol, transforms
+from pytest_tsbad._preprocessing import standardized
 from pytest_tsbad._seeds import DEFAULT_SEED
 from pytest_tsbad._series import Data
 
@@ -33,9 +36,18 @@ def chance(train, test):
     return np.random.default_rng(0).random(len(test))
 
 
+def mahalanobis(train, test):
+    """Each row's distance from the train split, averaged over a centred window of 25 rows."""
+    train, test = standardized(train, by=train), standardized(test, by=train)
+    inverse = np.linalg.inv(np.cov(train.T) + 0.001 * np.eye(train.shape[1]))
+    distances = np.sqrt((test @ inverse * test).sum(axis=1))
+    return np.convolve(distances, np.ones(25) / 25, "same")
+
+
 def vus_pr(series, detector, seed):
     scores = protocol.detect(protocol.LEADERBOARD, series, detector, seed).test
-    return metrics.vus_pr(series.labels, scores, window=metrics.find_window(series.values))
+    window = metrics.find_window(series.values, rule="1.5")  # that of the published tables
+    return metrics.vus_pr(series.labels, scores, window=window)
 
 
 def with_outliers(series):
@@ -50,34 +62,27 @@ def outlier_auc_pr(series, detector, seed):
     return metrics.auc_pr(series.labels, scores)
 
 
-def print_table(rows):
-    print(f"| | {' | '.join(rows.columns)} |\n{'|---' * (len(rows.columns) + 1)}|")
-    for name, row in rows.iterrows():
-        print(f"| {name} | {' | '.join(f'{value:.3f}' for value in row)} |")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("path", help="TSB-AD-M or TSB-AD-U")
+    parser.add_argument("path", help="TSB-AD-M, TSB-AD-U, or files in their format")
     parser.add_argument("table", nargs="?", help="the paper's VUS-PR for each file and method")
-    parser.add_argument("--split", choices=["eval", "tuning"], default="eval")
+    parser.add_argument("--split", choices=["eval", "tuning", "all"], default="eval")
     parser.add_argument("--seed", type=int, default=DEFAULT_SEED)
     parser.add_argument("--ablation", action="store_true", help="take out one part at a time")
+    parser.add_argument("--outliers", action="store_true", help="also score injected outliers")
     options = parser.parse_args()
     methods = {"`multiscale_rcf()`": OURS}
     if options.ablation:
         methods |= {name: replace(OURS, **change) for name, change in ABLATIONS.items()}
     else:
-        methods |= {"`rcf()`": detectors.rcf(), "Chance": chance}
+        methods |= {"`rcf()`": detectors.rcf(), "Mahalanobis": mahalanobis, "Chance": chance}
 
     figures, datasets, outliers = {}, {}, []
-    for listed in corpus.open_corpus(corpus.guess_kind(options.path), options.path).series:
-        if listed.split != options.split:
-            continue
-        series, file = replace(listed), f"{listed.name}.csv"  # a copy, to hold one file at a time
+    for series in listed_series(options.path, options.split):
+        file = f"{series.name}.csv"
         datasets[file] = series.dataset
         figures[file] = {name: vus_pr(series, one, options.seed) for name, one in methods.items()}
-        if series.train_end >= INJECTED_ROWS:
+        if options.outliers and series.train_end >= INJECTED_ROWS:
             spiked = with_outliers(series)
             outliers.append(
                 {n: outlier_auc_pr(spiked, m, options.seed) for n, m in methods.items()}
@@ -88,13 +93,11 @@ def main():
         best = published.drop(columns="ts_len").mean().nlargest(PUBLISHED_SHOWN).index
         files = files.join(published[best])
 
-    groups = files.groupby(datasets)
-    table = groups.mean().rename(lambda name: f"{name} ({groups.size()[name]})").T
-    table.insert(0, f"All ({len(files)})", files.mean())
+    table = by_dataset(files, datasets)
     print_table(table.sort_values(table.columns[0], ascending=False) if options.table else table)
-    print()
-    title = f"AUC-PR on injected one-row outliers ({len(outliers)} files)"
-    print_table(pd.DataFrame(outliers).mean().to_frame(title))
+    if outliers:
+        title = f"AUC-PR on injected one-row outliers ({len(outliers)} files)"
+        print_table(pd.DataFrame(outliers).mean().to_frame(title))
 
 
 if __name__ == "__main__":

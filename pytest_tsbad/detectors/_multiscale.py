@@ -1,4 +1,4 @@
-"""The multi-scale detector. docs/multiscale.md has the method, and what each part is worth."""
+"""The multi-scale detector. docs/multiscale.md has the method."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ from pytest_tsbad.detectors._windows import (
     windows_of,
 )
 from rcf_core import RandomCutForest
+from rcf_core._residuals import residual_matrix
 
 if TYPE_CHECKING:
     from pytest_tsbad._series import Floats
@@ -30,7 +31,6 @@ LENGTHS = {16: 0.25, 32: 0.5, 64: 0.8, 128: 1.0, 256: 1.0, 512: 0.8}
 FIRST_LENGTHS = (64, 256)  # enough to tell which rows are calm
 RELATION_LENGTHS = (16, 32, 64, 128)
 TREES = 30
-RIDGE = 0.001  # variance that every column is granted, so that an exact relation can be inverted
 
 
 class Columns(NamedTuple):
@@ -187,25 +187,13 @@ def _score_relations(columns: Columns, train_end: int, seed: int) -> Floats:
 
 
 def _residuals(values: Singles, train_end: int) -> Singles:
-    """Rows x columns: what the row before does not predict, whitened. Both fit the train split.
-
-    Prediction takes out slow drift. Whitening magnifies a move that other columns fail to share.
-    """
+    """Rows x columns: what the row before does not predict, whitened. Both fit the train split."""
     centred = (values - values[:, :train_end].mean(axis=1, keepdims=True)).T
     before = np.vstack([centred[:1], centred[:-1]])
     pairs = np.hstack([before[:train_end], centred[:train_end]], dtype=np.float64)
-    moments = pairs.T @ pairs / train_end
-    past, present = slice(len(values)), slice(len(values), None)
-    # With many columns to few rows, chance makes relations. So each column is granted more
-    # variance of its own: that share of what its own last value leaves unexplained.
-    variance, carried = moments.diagonal(), moments[past, present].diagonal()
-    unexplained = variance[present] - carried**2 / (variance[past] + RIDGE)
-    moments += np.diag(np.tile(RIDGE + unexplained * len(values) / train_end, 2))
-    predict = np.linalg.solve(moments[past, past], moments[past, present])
-    variances, axes = np.linalg.eigh(moments[present, present] - moments[present, past] @ predict)
-    whiten = axes / np.sqrt(variances) @ axes.T
-    centred -= before @ predict.astype(np.float32)
-    residuals: Singles = centred @ whiten.astype(np.float32)
+    from_before, from_row = np.split(residual_matrix(pairs).astype(np.float32), 2)
+    residuals: Singles = centred @ from_row
+    residuals += before @ from_before
     return residuals
 
 
