@@ -5,6 +5,17 @@ from pytest_tsbad.detectors._dispatch import run
 from pytest_tsbad.detectors._forest import rcf
 from pytest_tsbad.detectors._job import Job, Recipe, check_scores
 from pytest_tsbad.detectors._multiscale import multiscale_rcf
+from pytest_tsbad.detectors._stream import stream_rcf
 from pytest_tsbad.detectors._windowed import windowed
 
-__all__ = ["Job", "Recipe", "check_scores", "command", "multiscale_rcf", "rcf", "run", "windowed"]
+__all__ = [
+    "Job",
+    "Recipe",
+    "check_scores",
+    "command",
+    "multiscale_rcf",
+    "rcf",
+    "run",
+    "stream_rcf",
+    "windowed",
+]

@@ -23,7 +23,8 @@ from pytest_tsbad.detectors._copies import (
 )
 from pytest_tsbad.detectors._forest import score_forest
 from pytest_tsbad.detectors._job import Job, Recipe, check_scores
-from rcf_core import RandomCutForest
+from pytest_tsbad.detectors._stream import score_stream
+from rcf_core import RandomCutForest, StreamDetector
 
 if TYPE_CHECKING:
     from pytest_tsbad._series import Floats
@@ -41,6 +42,8 @@ def score(detector: Any, job: Job) -> object:
         raise _refusal(f"{name} is a class: pass an instance, such as {name}()")
     if isinstance(detector, RandomCutForest):
         return score_forest(detector, job)
+    if isinstance(detector, StreamDetector):
+        return score_stream(detector, job)
     classes = _classes(detector)
     libraries = {library for library, _ in classes}
     streams = hasattr(detector, "score_one") and hasattr(detector, "learn_one")

@@ -54,6 +54,15 @@ class Job:
                 f"{self.stride}. Remove max_eval"
             )
 
+    def in_order(self, detector: str) -> tuple[Floats, slice]:
+        """The whole series with each row once, and where in it the test rows lie."""
+        if self.test_rows is not None:
+            return self.train, self.test_rows
+        self.refuse_gaps(detector)
+        if np.array_equal(self.test[: len(self.train)], self.train):  # as under `leaderboard`
+            return self.test, slice(None)
+        return np.vstack([self.train, self.test]), slice(len(self.train), None)
+
 
 class Recipe(ABC):
     """A detector of ours. It keeps nothing between calls, so one serves every file."""

@@ -52,13 +52,8 @@ class Multiscale(Recipe):
 
     def score(self, job: Job) -> Floats:
         job.refuse_stream("multiscale_rcf()")
-        train_end = len(job.train)
-        if job.fit_on == "all":
-            return self._score_rows(job.train, train_end, job.seed)[job.test_rows]
-        job.refuse_gaps("multiscale_rcf()")
-        if np.array_equal(job.test[:train_end], job.train):  # as under `leaderboard`
-            return self._score_rows(job.test, train_end, job.seed)
-        return self._score_rows(np.vstack([job.train, job.test]), train_end, job.seed)[train_end:]
+        rows, test_rows = job.in_order("multiscale_rcf()")
+        return self._score_rows(rows, len(job.train), job.seed)[test_rows]
 
     def _score_rows(self, rows: Floats, train_end: int, seed: int) -> Floats:
         columns = self._columns(rows)

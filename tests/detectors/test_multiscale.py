@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
 
-from pytest_tsbad import corpus, protocol
+from pytest_tsbad import checks, corpus, protocol
 from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.detectors import Job, multiscale_rcf, run
 from pytest_tsbad.detectors._windows import nearest, windows_of
@@ -34,6 +34,11 @@ def precision(scores, anomalous):
     labels = np.zeros(len(scores))
     labels[anomalous] = 1
     return auc_pr(labels, scores)
+
+
+@checks.parametrize_with_checks([multiscale_rcf()])
+def test_passes_the_checks(detector, check):
+    check(detector)
 
 
 def test_windows_built_from_halves_equal_their_definition():
