@@ -20,10 +20,11 @@ import warnings
 import numpy as np
 import pytest
 from pyod.models.knn import KNN
+from sklearn.neighbors import KNeighborsRegressor
 
 from pytest_tsbad import checks
 
-MOST_SECONDS = 30  # of CPU, for one detector
+MOST_SECONDS = 30  # of CPU, for a detector that is not named on the command line
 BOUNDS = {"feature_mins": [-3] * checks.COLUMNS, "feature_maxes": [3] * checks.COLUMNS}
 # Arguments that are required, or that make a model small enough to train in under a second.
 OPTIONS = {
@@ -31,18 +32,30 @@ OPTIONS = {
         "AE1SVM": {"epochs": 2},
         "ALAD": {"epochs": 20},
         "AnoGAN": {"epochs": 2, "epochs_query": 1},
-        "AnomalyTransformer": {"epochs": 1, "window_size": 20, "d_model": 16, "n_layers": 1},
+        "AnomalyTransformer": {
+            "epochs": 1,
+            "window_size": 8,
+            "d_model": 8,
+            "n_heads": 1,
+            "n_layers": 1,
+        },
         "AutoEncoder": {"epoch_num": 3},
+        "CBLOF": {"n_clusters": 12},
         "DIF": {"n_ensemble": 5, "hidden_neurons": [32, 16]},
         "DeepSAD": {"n_features": checks.COLUMNS, "epochs": 5},
         "DeepSVDD": {"n_features": checks.COLUMNS, "epochs": 5},
+        "KShape": {"n_clusters": 2, "window_size": 10, "max_iter": 2},
         "LMDD": {"n_iter": 3},
         "LSCP": {"detector_list": [KNN(n_neighbors=5), KNN(n_neighbors=10)]},
-        "LSTMAD": {"epochs": 2, "window_size": 20},
-        "LUNAR": {"n_epochs": 10},
+        "LSTMAD": {"epochs": 1, "window_size": 10},
+        "LUNAR": {"n_epochs": 2},
         "MO_GAAL": {"k": 2, "stop_epochs": 2},
+        "SAND": {"n_clusters": 2, "window_size": 10, "max_iter": 2},
         "SO_GAAL": {"stop_epochs": 2, "epoch_num": 2},
-        "SUOD": {"base_estimators": [KNN(n_neighbors=5), KNN()], "approx_flag_global": False},
+        "SUOD": {
+            "base_estimators": [KNN(n_neighbors=5), KNN()],
+            "approx_clf": KNeighborsRegressor(),
+        },
         "VAE": {"epoch_num": 3},
     },
     "aeon": {
@@ -198,7 +211,7 @@ def main(names):
                 print(f"| {library} | {name} | (not installed: {error}) | |")
                 continue
             started = time.process_time()
-            signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
+            signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS if only_libraries else 0)
             found = dict(findings(detector, options))
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
             seconds = time.process_time() - started

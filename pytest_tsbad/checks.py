@@ -29,6 +29,7 @@ ANOMALY = slice(300, 312)  # of the test rows
 NEAR = 3  # a score that is so many rows off still counts as in place
 LONGEST_WINDOW = 128  # rows that are this close to the anomaly may well score high too
 LEAST_AUC = 0.7
+MORE_SEEDS = range(DEFAULT_SEED + 1, DEFAULT_SEED + 5)
 
 
 def make_series(
@@ -59,14 +60,16 @@ def make_series(
     return train, test
 
 
-def score(detector: object, train: Floats, test: Floats, fit_on: FitOn = "train") -> Floats:
+def score(
+    detector: object, train: Floats, test: Floats, fit_on: FitOn = "train", seed: int = DEFAULT_SEED
+) -> Floats:
     """The detector's scores as a check gets them: seeded, checked and not smoothed."""
     if fit_on == "all":
         rows = slice(len(train), None)
-        job = Job(np.vstack([train, test]), test.copy(), DEFAULT_SEED, fit_on, rows)
+        job = Job(np.vstack([train, test]), test.copy(), seed, fit_on, rows)
     else:
-        job = Job(train.copy(), test.copy(), DEFAULT_SEED, fit_on)
-    with globally_seeded(DEFAULT_SEED):
+        job = Job(train.copy(), test.copy(), seed, fit_on)
+    with globally_seeded(seed):
         return run(detector, job)
 
 
@@ -97,17 +100,18 @@ class _Trial:
         self.detector, self.check = detector, check
         self.runs: list[str] = []
 
-    def series(self, **options: Any) -> tuple[Floats, Floats]:
+    def series(self, seed: int = DEFAULT_SEED, **options: Any) -> tuple[Floats, Floats]:
         if self.check.columns:
             options = {"columns": self.check.columns, **options}
         arguments = ", ".join(f"{name}={value}" for name, value in options.items())
-        fit_on = "" if self.check.fit_on == "train" else f', fit_on="{self.check.fit_on}"'
-        self.runs.append(f"checks.score(detector, *checks.make_series({arguments}){fit_on})")
+        rest = "" if self.check.fit_on == "train" else f', fit_on="{self.check.fit_on}"'
+        rest += "" if seed == DEFAULT_SEED else f", seed={seed}"
+        self.runs.append(f"checks.score(detector, *checks.make_series({arguments}){rest})")
         return make_series(**options)
 
-    def scores(self, **options: Any) -> Floats:
+    def scores(self, seed: int = DEFAULT_SEED, **options: Any) -> Floats:
         try:
-            return score(self.detector, *self.series(**options), self.check.fit_on)
+            return score(self.detector, *self.series(seed, **options), self.check.fit_on, seed)
         except Exception as error:
             raised = "" if isinstance(error, TsbadError) else f"it raised {type(error).__name__}: "
             self.fail(f"{raised}{error}", error)
@@ -182,12 +186,18 @@ def _anomaly(column: int) -> str:
     return f"an obvious anomaly in the {where} column ({rows})"
 
 
+def _share_outranked(scores: Floats) -> float:
+    anomalous, normal = scores[ANOMALY], scores[_far_rows()]
+    labels = np.arange(len(anomalous) + len(normal)) < len(anomalous)
+    return auc_roc(labels, np.r_[anomalous, normal])
+
+
 def _check_sign(trial: _Trial, column: int) -> None:
     scores, _ = _with_anomaly(trial, column)
-    anomalous, normal = scores[ANOMALY], scores[_far_rows()]
-    auc = auc_roc(
-        np.arange(len(anomalous) + len(normal)) < len(anomalous), np.r_[anomalous, normal]
-    )
+    auc = _share_outranked(scores)
+    if 1 - LEAST_AUC <= auc < LEAST_AUC:  # a noisy detector may just have had a bad seed
+        more = [_share_outranked(trial.scores(seed, anomaly_in=column)) for seed in MORE_SEEDS]
+        auc = float(np.mean([auc, *more]))
     if auc < LEAST_AUC:
         cause = (
             "Higher must mean more anomalous: is the sign reversed?"

@@ -178,6 +178,18 @@ def test_a_river_pipeline_passes_when_it_streams():
     Check("sign_last_column", "stream")(preprocessing.MinMaxScaler() | trees)
 
 
+def test_one_bad_seed_does_not_fail_a_noisy_detector():
+    Check("sign_first_column")(preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees())
+
+
+def test_more_seeds_do_not_help_a_guess():
+    def guess(train, test):
+        return np.random.random(len(test)) + 1e-9 * test[:, 0]
+
+    with pytest.raises(AssertionError, match=r"(?s)hardly tells them apart.*seed=2030"):
+        Check("sign_first_column")(guess)
+
+
 def test_a_clear_refusal_of_a_short_train_split_is_a_skip():
     with pytest.raises(pytest.skip.Exception, match="window=64 is longer than the 50 train rows"):
         Check("short_train")(detectors.windowed(distance, 64, "end"))
