@@ -25,7 +25,9 @@ __all__ = ["ANOMALY", "Check", "make_series", "parametrize_with_checks", "score"
 FitOn = Literal["train", "all", "stream"]
 
 COLUMNS, TRAIN_ROWS, TEST_ROWS = 3, 500, 500
-ANOMALY = slice(300, 312)  # of the test rows
+# Of the test rows. It lies in a trough of the first and last columns' waves, since trees give a
+# value above all that they have seen the score of the highest, and at a crest that is normal.
+ANOMALY = slice(309, 321)
 NEAR = 3  # a score that is so many rows off still counts as in place
 LONGEST_WINDOW = 128  # rows that are this close to the anomaly may well score high too
 LEAST_AUC = 0.7

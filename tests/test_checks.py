@@ -152,8 +152,8 @@ def skips_a_warm_up(train, test):
             {"sign_first_column", "alignment_first_column"},
             "in the first column",
         ),
-        (shifted(20), SIGN | ALIGNMENT, "from row 320, 20 rows late"),
-        (shifted(-40), SIGN | ALIGNMENT | {"causal"}, "from row 260, 40 rows early"),
+        (shifted(20), SIGN | ALIGNMENT, "from row 329, 20 rows late"),
+        (shifted(-40), SIGN | ALIGNMENT | {"causal"}, "from row 269, 40 rows early"),
         (divides_by_spread, {"constant_column"}, "not finite"),
         (divides_by_recent_spread, {"flat_stretch"}, "not finite"),
         (needs_a_matrix, {"one_column"}, "it raised LinAlgError"),
@@ -178,8 +178,9 @@ def test_a_river_pipeline_passes_when_it_streams():
     Check("sign_last_column", "stream")(preprocessing.MinMaxScaler() | trees)
 
 
-def test_one_bad_seed_does_not_fail_a_noisy_detector():
-    Check("sign_first_column")(preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees())
+@pytest.mark.parametrize("name", sorted(SIGN))
+def test_one_bad_seed_does_not_fail_a_noisy_detector(name):
+    Check(name)(preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees())
 
 
 def test_more_seeds_do_not_help_a_guess():

@@ -322,6 +322,8 @@ def _sklearn_method(estimator: Any) -> tuple[str, int]:
 
 def _score_pipeline(pipeline: Any, job: Job) -> object:
     """The last step is a detector in its own right, and so brings its own sign."""
+    if isinstance(pipeline[-1], RandomCutForest) and overrides(pipeline, "score", "sklearn"):
+        raise _refusal(f"{_name(pipeline)} has its own `score`, which would be passed over")
     if len(pipeline) > 1:
         head = copy_estimator(pipeline[:-1], job.seed)
         train = head.fit_transform(job.train)

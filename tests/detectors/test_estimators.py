@@ -26,6 +26,7 @@ from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.detectors import Job, rcf, run
 from pytest_tsbad.metrics import auc_roc
 from rcf_core import RandomCutForest
+from rcf_core.sklearn import RandomCutForestDetector
 
 RNG = np.random.default_rng(0)
 TRAIN, TEST = RNG.normal(size=(300, 3)), RNG.normal(size=(100, 3))
@@ -63,6 +64,8 @@ def trees(**options):
 
 ESTIMATORS = {
     "rcf_core": RandomCutForest(),
+    "rcf_core.sklearn": RandomCutForestDetector(),
+    "pipeline to rcf_core.sklearn": make_pipeline(StandardScaler(), RandomCutForestDetector()),
     "isolation": forest(),
     "svm": OneClassSVM(),
     "envelope": EllipticEnvelope(),
@@ -93,6 +96,9 @@ def test_outliers_score_high(name, fit_on):
     [
         RandomCutForest(),
         rcf("codisp"),
+        RandomCutForestDetector(),
+        make_pipeline(StandardScaler(), RandomCutForest()),
+        make_pipeline(StandardScaler(), RandomCutForestDetector()),
         forest(),
         IForest(n_estimators=10),
         make_pipeline(RBFSampler(), KNN()),
@@ -115,6 +121,8 @@ def test_an_unseeded_estimator_follows_the_seed_and_keeps_nothing(estimator):
     [
         RandomCutForest(seed=0),
         rcf(seed=0),
+        RandomCutForestDetector(random_state=0),
+        make_pipeline(StandardScaler(), RandomCutForest(seed=0)),
         forest(random_state=0),
         preprocessing.MinMaxScaler() | trees(seed=0),
     ],

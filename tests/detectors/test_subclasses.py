@@ -18,6 +18,7 @@ from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.detectors import run
 from pytest_tsbad.metrics import auc_roc
 from rcf_core import RandomCutForest
+from rcf_core.sklearn import RandomCutForestDetector
 
 
 def negated(base, method):
@@ -35,6 +36,7 @@ BATCH, EVERY = ("train", "all"), ("train", "all", "stream")
 SUBCLASSES = [
     (RandomCutForest, "score", {"n_trees": 20}, EVERY),
     (RandomCutForest, "score_and_update", {"n_trees": 20}, ["stream"]),
+    (RandomCutForestDetector, "decision_function", {"n_trees": 20}, BATCH),
     (IsolationForest, "decision_function", {"n_estimators": 15}, BATCH),
     (IsolationForest, "score_samples", {"n_estimators": 15}, BATCH),
     (LocalOutlierFactor, "decision_function", {"novelty": True}, BATCH),
@@ -75,6 +77,11 @@ def test_a_method_that_is_replaced_on_the_object_runs(base, method, fit_on):
     model = base()
     setattr(model, method, lambda X: np.zeros(len(X)))
     assert not run(model, job(fit_on)).any()
+
+
+def test_a_pipelines_own_score_is_not_passed_over_for_the_forests():
+    with pytest.raises(TsbadError, match="Negated has its own `score`"):
+        run(negated(Pipeline, "score")(**steps(RandomCutForest())), job())
 
 
 def test_a_negated_river_pipeline_is_bad():
