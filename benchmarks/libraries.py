@@ -59,6 +59,7 @@ OPTIONS = {
         "VAE": {"epoch_num": 3},
     },
     "aeon": {
+        "CBLOF": {"n_clusters": 12},
         "ExtendedIsolationForest": {"n_estimators": 10},
         "IsolationForest": {"n_estimators": 20},
         "PyODAdapter": {"pyod_model": KNN()},
@@ -80,6 +81,7 @@ OPTIONS = {
         "xStream": {"num_components": 10, "n_chains": 10, "depth": 8},
     },
 }
+FIT_ON = {"MatrixProfile": "all", "RelativeEntropy": "stream"}
 ONE_COLUMN = {
     *("MAD", "KNNCAD", "MedianAbsoluteDeviation", "RelativeEntropy", "SeasonalESD"),
     *("SeasonalHybridESD", "StandardAbsoluteDeviation"),
@@ -162,7 +164,7 @@ def build(library, name, cls):
         library == "aeon" and not cls.get_class_tag("capability:multivariate")
     ):
         columns = 1
-    return detector, {"fit_on": "all" if name == "MatrixProfile" else "train", "columns": columns}
+    return detector, {"fit_on": FIT_ON.get(name, "train"), "columns": columns}
 
 
 class TooSlow(BaseException):

@@ -100,8 +100,8 @@ def find_look_ahead(
         return _unknown(f"the detector raised {errors[-1]} when later rows were changed")
     if all(np.array_equal(trial, scores) for trial in trials.values()):
         return _unknown(
-            "no score moved, not even those of the changed rows. Does the detector use the rows "
-            "that it is given?"
+            "no score moved, not even those of the changed rows. The detector may not use the rows "
+            "that it is given"
         )
     return LookAhead("none", explanation="changing later rows moved no earlier score")
 
