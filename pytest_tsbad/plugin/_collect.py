@@ -15,6 +15,7 @@ import pytest
 
 from pytest_tsbad.plugin._options import GATES, Options
 from pytest_tsbad.plugin._private import fixture_functions
+from pytest_tsbad.plugin._project import text_of
 
 if TYPE_CHECKING:
     from pytest_tsbad.plugin._options import Source
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 # A module that skipped itself has no items, so its text has to tell whether it holds a gate.
 GATE_IN_TEXT = re.compile(rb"tsb_ad_floor|tsb_ad_baseline|tsb_ad\.(evaluate|record)|tsbad\.suite")
+BASELINE_KEYS = (b'"protocol"', b'"fingerprint"')  # other tools call their files baselines too
 
 
 class Collection:
@@ -33,12 +35,14 @@ class Collection:
         self.sources: dict[str, Source] = {}  # by fixture, of the function that is being collected
         self.imported: set[Path] = set()  # the modules whose tests are known
         self.baseline_files: list[Path] = []
-        self.skipped_modules: dict[str, str] = {}  # why, for those that hold a gate
+        self.skipped_modules: dict[str, tuple[str, bytes]] = {}  # with a gate: why, and their text
         self.collected: set[pytest.Item] = set()  # before any is deselected
 
     def pytest_collect_file(self, file_path: Path) -> None:
         if file_path.name.endswith((".baseline.json", ".baseline.demo.json")):
-            self.baseline_files.append(file_path)
+            text = text_of(file_path)
+            if all(key in text for key in BASELINE_KEYS):
+                self.baseline_files.append(file_path)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
@@ -47,10 +51,10 @@ class Collection:
         if not report.passed:
             self.imported.discard(path)
         if report.skipped:
-            modules = path.rglob("*.py") if path.is_dir() else [path]
-            if any(GATE_IN_TEXT.search(module.read_bytes()) for module in modules):
+            text = b"".join(map(text_of, path.rglob("*.py") if path.is_dir() else [path]))
+            if GATE_IN_TEXT.search(text):
                 reason = report.longrepr[2].removeprefix("Skipped: ")
-                self.skipped_modules[report.nodeid] = f"skipped: {reason}"
+                self.skipped_modules[report.nodeid] = f"skipped: {reason}", text
         return report
 
     # A wrapper, so that the file comes first among the parameters and in the id.

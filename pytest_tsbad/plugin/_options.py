@@ -110,7 +110,8 @@ class Options:
         """The values of -k and --deselect in the command itself, and not only in `addopts`."""
         parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
         parser.add_argument("-k", "--deselect", action="append", default=[], nargs="?", const="")
-        typed, _ = parser.parse_known_args(list(map(str, self.config.invocation_params.args)))
+        args = (re.sub(r"^-[lqsvx]+k", "-k", str(a)) for a in self.config.invocation_params.args)
+        typed, _ = parser.parse_known_args(list(args))
         return [value.strip() for value in typed.deselect]
 
     @property

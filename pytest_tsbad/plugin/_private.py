@@ -3,7 +3,8 @@
 tests/plugin/test_private_names.py tries each, and so names the one that a new pytest breaks.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
 
 import pytest
 from _pytest.mark import KeywordMatcher, MarkMatcher
@@ -22,12 +23,24 @@ def fixture_functions(metafunc: pytest.Metafunc) -> Iterator[tuple[str, Callable
 
 def matches_keyword(item: pytest.Item, expression: str) -> bool:
     """Whether `-k expression` keeps the item."""
-    return Expression.compile(expression).evaluate(KeywordMatcher.from_item(item))
+    return _matches(expression, KeywordMatcher.from_item(item))
 
 
 def matches_markers(item: pytest.Item, expression: str) -> bool:
     """Whether `-m expression` keeps the item."""
-    return Expression.compile(expression).evaluate(MarkMatcher.from_markers(item.iter_markers()))
+    return _matches(expression, MarkMatcher.from_markers(item.iter_markers()))
+
+
+def matches_names(markers: Collection[str], expression: str) -> bool:
+    """Whether `-m expression` would keep an item that has markers of these names."""
+    return _matches(expression, lambda name, /, **_: name in markers)
+
+
+def _matches(expression: str, matcher: Any) -> bool:
+    try:
+        return Expression.compile(expression).evaluate(matcher)
+    except Exception:  # pytest reports a wrong expression itself. Its type differs by release
+        return True
 
 
 def run_unreported(item: pytest.Item, nextitem: pytest.Item | None) -> list[pytest.TestReport]:
@@ -36,5 +49,5 @@ def run_unreported(item: pytest.Item, nextitem: pytest.Item | None) -> list[pyte
 
 
 def tear_down_for(session: pytest.Session, nextitem: pytest.Item | None) -> None:
-    """In the place of an item that does not run, end the fixtures that the next has no use for."""
+    """End the fixtures that the next item has no use for."""
     session._setupstate.teardown_exact(nextitem)

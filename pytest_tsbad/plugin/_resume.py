@@ -24,6 +24,7 @@ import msgspec
 from pytest_tsbad._results.storage import decode, encode
 from pytest_tsbad.plugin._options import Options
 from pytest_tsbad.plugin._plan import CorpusTest
+from pytest_tsbad.plugin._project import INSTALLED, MOST_ENTRIES, entries_below, text_of
 from pytest_tsbad.protocol import FileResult
 
 # Code, settings and models. Not every file, since a run writes logs and reports of its own.
@@ -34,7 +35,6 @@ PROJECT_FILE = re.compile(
     re.IGNORECASE,
 )
 QUOTED_NAME = re.compile(rb"""["'/]([\w.-]+)(?=["'])""")
-MOST_ENTRIES = 50_000  # a rootdir that holds more is no project, but perhaps a home folder
 MOST_READ = 2**20  # bytes. A larger file is known by its size and time
 
 
@@ -104,19 +104,20 @@ def _test_stamp(project: str, options: Options, test: CorpusTest) -> str:
     assert test.plan is not None
     plan, gate = test.plan, test.plan.gate
     seeds = (gate.seeds, gate.shared_seeds) if gate else options.seed
-    # Other plugins' and a conftest's own options may reach the detector.
     ours = (project, plan.setup, plan.gated_metrics, plan.probed, seeds, _own_options(options))
     return hashlib.sha256(encode(ours).encode()).hexdigest()
 
 
 def _own_options(options: Options) -> list[str]:
-    """The options whose names stand in a conftest.py, which so may have added them."""
+    """`-o`, and the options that a conftest.py or a plugin of the project's may have added."""
     config = options.config
-    paths = (str(getattr(plugin, "__file__", "")) for plugin in config.pluginmanager.get_plugins())
-    text = b"".join(Path(path).read_bytes() for path in paths if path.endswith("conftest.py"))
-    text = text.replace(b"-", b"_")
-    given = vars(config.option).items()
-    return sorted(f"{name}={value!r}" for name, value in given if f"__{name}".encode() in text)
+    paths = (Path(getattr(one, "__file__", "") or "") for one in config.pluginmanager.get_plugins())
+    own = (path for path in paths if not {"pytest_tsbad", *INSTALLED} & set(path.parts))
+    text = b"".join(map(text_of, sorted(own))).decode(errors="replace").replace("-", "_")
+    names = {"override_ini", *re.findall(r"""(?:["']__|dest *= *["'])(\w+)""", text)}
+    return sorted(
+        f"{name}={value!r}" for name, value in vars(config.option).items() if name in names
+    )
 
 
 def _project_stamp(options: Options) -> str | None:
@@ -128,15 +129,14 @@ def _project_stamp(options: Options) -> str | None:
         for package in sorted(folder.glob("*.dist-info")):
             digest.update(f"{package.name} {package.stat().st_mtime_ns}".encode())
             roots.update(_editable_source(package))
-    outermost = (root for root in roots if not roots.intersection(root.parents))
-    found = (entry for root in sorted(outermost) for entry in _walk(root, options.scores))
-    entries = list(islice(found, MOST_ENTRIES + 1))
+    entries = list(islice(entries_below(roots), MOST_ENTRIES + 1))
     if len(entries) > MOST_ENTRIES:
         return None
-    outputs = set(map(str, options.outputs.values()))
+    scores = options.scores.glob("*/*.npy") if options.scores else ()
+    outputs = set(map(os.path.normpath, [*options.outputs.values(), *scores]))
     files = [entry for entry in entries if entry.is_file() and entry.path not in outputs]
 
-    quoted: set[str] = set()  # in the code: the names of variables and of other files among them
+    quoted = {"PYTHONPATH"}  # in the code: the names of variables and of other files among them
     for file in filter(_is_code, files):
         content = _content(file)
         if b'\n "format": ' not in content:  # as in baselines and results, which runs write
@@ -170,16 +170,3 @@ def _editable_source(package: Path) -> Iterator[Path]:
         origin = json.loads((package / "direct_url.json").read_bytes())
         if origin["dir_info"]["editable"]:
             yield Path(url2pathname(urlparse(origin["url"]).path))
-
-
-def _walk(folder: Path, skipped: Path | None) -> Iterator[os.DirEntry[str]]:
-    """Every entry below a folder, but not in hidden folders, caches or environments."""
-    with suppress(OSError), os.scandir(folder) as scan:
-        entries = sorted(scan, key=lambda entry: entry.name)
-        if folder == skipped or any(e.name in ("pyvenv.cfg", "conda-meta") for e in entries):
-            return
-        for entry in entries:
-            yield entry
-            hidden = entry.name.startswith(".") or entry.name in ("__pycache__", "node_modules")
-            if entry.is_dir(follow_symlinks=False) and not hidden:
-                yield from _walk(Path(entry), skipped)

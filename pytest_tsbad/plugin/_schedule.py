@@ -6,21 +6,24 @@ that the run asked for ends up in the schedule: to be judged, or with the reason
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 import pytest
 
+from pytest_tsbad._errors import some
 from pytest_tsbad._results.model import DESELECTED, Evaluation, Plan, Results
 from pytest_tsbad._results.shards import shard_of
 from pytest_tsbad.plugin._fixtures import FILE_RUN
 from pytest_tsbad.plugin._markers import own_marks
 from pytest_tsbad.plugin._options import GATES, OWN_MARKERS, Options
 from pytest_tsbad.plugin._plan import CorpusTest, demo_path
-from pytest_tsbad.plugin._private import matches_keyword, matches_markers
+from pytest_tsbad.plugin._private import matches_keyword, matches_markers, matches_names
+from pytest_tsbad.plugin._project import MOST_ENTRIES, entries_below, text_of
 from pytest_tsbad.plugin._resume import Journal
 from pytest_tsbad.plugin._worker import FileRun, Worker
 
@@ -61,7 +64,7 @@ class Scheduler:
 
     def schedule(
         self,
-        skipped_modules: Mapping[str, str],
+        skipped_modules: Mapping[str, tuple[str, bytes]],
         baseline_files: Collection[Path],
         imported: Collection[Path],
     ) -> Schedule:
@@ -85,7 +88,7 @@ class Scheduler:
         if not planned:
             return
         journal = Journal(self.options, [test for test, _ in planned])
-        worker = Worker(self.options, journal)
+        worker = Worker(self.options, journal, [test for test, _ in planned])
         self.config.pluginmanager.register(worker, "tsbad-worker")
         schedule.results.notes += journal.notes
         replacements: dict[pytest.Item, list[pytest.Function]] = {}
@@ -120,8 +123,10 @@ class Scheduler:
             # What the user took stays out, and `judge` fails the aggregate for it.
             kept = [name for name in expected if not self._removed_by(test.items[name])]
             names = kept or expected
-        elif not plan.saving and (set(expected) - set(names) or self._removed_by(test.last)):
-            withheld = DESELECTED
+        elif not plan.saving:
+            # With every file at hand, only the command itself can spare the aggregate.
+            spared = self._removed_by(test.last) in self.options.typed_filters
+            withheld = DESELECTED if spared or set(expected) - set(names) else None
         names = [name for name in names if name in expected] or names
         if self.options.shard:
             index, count = self.options.shard
@@ -138,7 +143,7 @@ class Scheduler:
         prefixes: list[str] = self.config.option.deselect or []
         return next((prefix for prefix in prefixes if item.nodeid.startswith(prefix)), None)
 
-    def _not_run(self, skipped_modules: Mapping[str, str]) -> dict[str, str]:
+    def _not_run(self, skipped_modules: Mapping[str, tuple[str, bytes]]) -> dict[str, str]:
         """The gated tests that the run asks for and will not run, each with the cause."""
         options = self.options
         for_all = options.for_corpus_tests and not options.names_tests
@@ -154,16 +159,17 @@ class Scheduler:
                     causes[test.id] = cause
         narrowed = self.config.option.keyword.strip() in options.typed_filters
         asked = options.typed_corpus or options.mode != "check" or options.shard
-        for name, cause in skipped_modules.items():
-            named = options.named_markers & OWN_MARKERS or self._names_marker_in(name)
+        for name, (cause, text) in skipped_modules.items():
+            named = self._picks_out_module(text)
             if running or causes or ((asked or named) and not narrowed and not options.names_tests):
                 causes[name] = cause
         return causes
 
-    def _names_marker_in(self, module: str) -> bool:
-        path = self.config.rootpath / module
-        text = path.read_text(errors="replace") if path.is_file() else ""
-        return any(f"mark.{marker}" in text for marker in self.options.named_markers)
+    def _picks_out_module(self, text: bytes) -> bool:
+        """Whether `-m` picks out a corpus test that has the markers in a skipped module's text."""
+        own = {name for name in self.options.named_markers if f"mark.{name}".encode() in text}
+        named = self.options.names_marker(own)
+        return named and matches_names(own | OWN_MARKERS, self.config.option.markexpr)
 
     def _picked_out(self, test: CorpusTest) -> bool:
         """Whether the command has the test's node id, or `-m` picks it out by a marker."""
@@ -210,13 +216,18 @@ class Scheduler:
     def _may_be_owned(self, baseline: Path, imported: Collection[Path]) -> bool:
         """By a test in a module that this run has not imported: by its name, or through `path=`."""
         name = baseline.name.replace(".demo.json", ".json")
-        root = self.config.rootpath
-        folders = [baseline.parent, *(f for f in baseline.parents[1:] if f.is_relative_to(root))]
-        modules = (m for folder in folders for m in folder.glob("*.py") if m not in imported)
-        return any(
-            name.startswith(f"{module.stem}.") or name.encode() in module.read_bytes()
-            for module in modules
-        )
+        entries = islice(entries_below([self.config.rootpath]), MOST_ENTRIES)
+        everywhere = (Path(entry) for entry in entries if entry.name.endswith(".py"))
+        for module in chain(baseline.parent.glob("*.py"), everywhere):
+            if module in imported:
+                continue
+            named_after = name.startswith(f"{module.stem}.")
+            if named_after and module.parent == baseline.parent:
+                return True
+            text = text_of(module)
+            if b"tsb_ad_baseline" in text and (named_after or os.fsencode(name) in text):
+                return True
+        return False
 
     def _pointless(self, results: Results) -> Iterator[str]:
         """Options that promise a judgement, in a run that has no test to judge."""
@@ -291,6 +302,14 @@ class Scheduler:
         for test in planned:
             if self.options.mode != "check" and users[str(paths.get(test)).casefold()] > 1:
                 yield f"two tests would save their baselines to {paths[test]}"
+            plan = test.plan
+            if plan and plan.gate and plan.saving and plan.floors and not self.options.shard:
+                kept = plan.gate.baseline.files if plan.gate.baseline else {}
+                if unknown := plan.files.keys() - {*kept, *self._files_to_run(test, plan)[0]}:
+                    yield (
+                        f"{test.id}: its floors have to hold for a save, so select these files "
+                        f"too, which its baseline lacks: {some(sorted(unknown))}"
+                    )
 
 
 def _largest_first(items: list[pytest.Item], workers: int) -> list[pytest.Item]:

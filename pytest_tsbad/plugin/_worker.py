@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -161,10 +161,17 @@ class Evaluator:
 class Worker:
     """The hooks around each item of a corpus test."""
 
-    def __init__(self, options: Options, journal: Journal) -> None:
+    def __init__(self, options: Options, journal: Journal, tests: Iterable[CorpusTest]) -> None:
         self.options = options
         self.journal = journal
         self.aggregates: dict[str, pytest.Item] = {}  # by node id
+        # The run's seed for each fixture in use. A baseline knows which it was saved under.
+        self.fixture_seeds: dict[str, int] = {}
+        for test in tests:
+            for name in test.last.fixturenames:
+                self.fixture_seeds.setdefault(name, options.seed)
+                if test.plan and test.plan.gate:
+                    self.fixture_seeds[name] = test.plan.gate.seeds[0]
 
     def clear_scores(self, test: CorpusTest, names: Iterable[str]) -> None:
         """An earlier run's score files must not pass for this one's, should it fail or die."""
@@ -215,6 +222,15 @@ class Worker:
         with _around(run):
             return (yield)
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, Any]:
+        """What items share may not depend on the one that happens to set it up."""
+        __tracebackhide__ = True
+        seed = self.fixture_seeds.get(fixturedef.argname)
+        shared = fixturedef.scope != "function"
+        with globally_seeded(seed) if shared and seed is not None else nullcontext():
+            return (yield)
+
     # Not in pytest_runtest_call, inside which pytest-randomly sets seeds of its own.
     @pytest.hookimpl(wrapper=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, Any, Any]:
@@ -255,12 +271,16 @@ def _run_seeds(
     """Run the item afresh for each seed that it needs, and yield the last run's reports."""
     seconds = 0.0
     while True:
-        reports = run_unreported(item, nextitem)
+        # As if the aggregate's item came next, so that fixtures of a wider scope live on.
+        reports = run_unreported(item, run.test.last)
         if not (run.passed and run.result and run.plan.needs_another_seed(run.name, run.results)):
             break
         run.earlier.append(run.result)
+        getattr(run.test.items[run.name].instance, "__dict__", {}).clear()  # a method's `self`
         seconds += sum(report.duration for report in reports)
     reports[len(reports) - 2].duration += seconds
+    if (teardown := _tear_down(item, nextitem)).failed and reports[-1].passed:
+        reports[-1] = teardown
     for report in reports:
         if report.failed:
             report.sections.append(("tsb-ad", f"tsb_ad.seed was {run.seed}"))
@@ -273,11 +293,17 @@ def _resumed_reports(
     calls = [
         pytest.CallInfo.from_call(lambda: None, "setup"),
         pytest.CallInfo.from_call(lambda: None, "call"),
-        pytest.CallInfo.from_call(lambda: tear_down_for(item.session, nextitem), "teardown"),
     ]
     reports = [pytest.TestReport.from_item_and_call(item, call) for call in calls]
     _attach(reports[1], run)
-    return reports
+    return [*reports, _tear_down(item, nextitem)]
+
+
+def _tear_down(item: pytest.Item, nextitem: pytest.Item | None) -> pytest.TestReport:
+    """End the fixtures that the next item has no use for."""
+    end = partial(tear_down_for, item.session, nextitem)
+    call = pytest.CallInfo.from_call(end, "teardown", (KeyboardInterrupt, pytest.exit.Exception))
+    return pytest.TestReport.from_item_and_call(item, call)
 
 
 def _attach(report: pytest.TestReport, run: FileRun) -> None:

@@ -303,3 +303,67 @@ def test_a_user_without_a_name_can_write_results(repo, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr("os.getuid", lambda: 2**31 - 7)
     assert repo.results()["verdict"]["status"] == "passed"
+
+
+def test_another_tools_baseline_is_left_alone(repo, workers):
+    repo.write("def test_other(): pass")
+    (repo.path / "speed.baseline.json").write_text('{"format": 1, "files": {}, "seeds": [1]}')
+    repo.pytest(workers).assert_outcomes(passed=1)
+
+
+def test_a_baseline_in_another_folder_belongs_to_its_test_even_if_that_is_not_imported(repo):
+    source = BASELINED.replace("seeds=1", "seeds=1, path='../stored/net.baseline.json'")
+    repo.pytester.mkdir("gates")
+    repo.write(source, "gates/test_net")
+    repo.write(OTHER)
+    assert repo.run("--tsb-ad-save-baseline").ret == 0
+    assert repo.pytest("--ignore=gates").ret == 0
+    repo.write("pytest.importorskip('nonesuch')" + source, "gates/test_net")
+    assert repo.pytest().ret == 0
+    repo.write("", "gates/test_net")
+    assert repo.pytest().ret == 1
+
+
+@pytest.mark.parametrize(
+    "markers", ["slow and not tsb_ad", "slow and unit", "unit or not (slow or (a and b))"]
+)
+def test_a_skipped_module_is_not_asked_for_by_markers_that_leave_it_out(repo, markers):
+    repo.pytester.makeini("[pytest]\nmarkers =\n unit\n a\n b")
+    repo.write("pytest.importorskip('nonesuch')\n" + BASELINED)
+    repo.write(f"@pytest.mark.unit\n{OTHER}", "test_other")
+    assert repo.pytest("-m", markers).ret == 0
+
+
+def test_a_skipped_folder_may_hold_anything(repo):
+    repo.write(OTHER)
+    repo.pytester.mkdir("optional").joinpath("folder.py").mkdir()
+    repo.write("pytest.importorskip('nonesuch')", "optional/conftest")
+    repo.pytest().assert_outcomes(passed=1, skipped=1)
+
+
+def test_a_keyword_counts_as_typed_when_it_is_joined_to_other_flags(repo):
+    repo.write(OTHER, "test_other")
+    repo.run("-xvk", "other").assert_outcomes(passed=1)
+
+
+def test_addopts_cannot_keep_every_floor_from_being_judged(inverted):
+    inverted.pytester.makeini("[pytest]\naddopts = -k 'not aggregate'")
+    result = inverted.run()
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["*not above the floor*"])
+    assert inverted.run("-k", "not aggregate").ret == 0
+
+
+def test_a_first_save_of_some_files_gets_round_no_floor(inverted):
+    inverted.write("@pytest.mark.tsb_ad_floor(auc_roc=0.8)" + BASELINED)
+    result = inverted.run("--tsb-ad-save-baseline", "-k", "not 901")
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    result.stderr.fnmatch_lines([f"*floors have to hold for a save*: {inverted.names[0]}"])
+
+
+@pytest.mark.parametrize("option", ["-k", "-m"])
+def test_a_wrong_expression_gets_pytests_own_message(repo, option):
+    repo.write("pytest.importorskip('nonesuch')" + BASELINED, "test_two")
+    result = repo.run(option, "slow and")
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    result.stderr.fnmatch_lines(["*Wrong expression passed to*"])

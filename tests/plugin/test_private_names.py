@@ -50,6 +50,7 @@ def test_expression_and_keyword_matcher(items):
 
 def test_expression_and_mark_matcher(items):
     assert [_private.matches_markers(item, "slow") for item in items] == [True, False]
+    assert [_private.matches_names({"slow"}, one) for one in ("slow", "not slow")] == [True, False]
 
 
 def test_runtestprotocol_and_setupstate_teardown_exact(pytester):

@@ -1,5 +1,7 @@
 """`--tsb-ad-resume`: finished files are reused, and stale ones never."""
 
+import os
+
 import pytest
 
 SOURCE = """
@@ -12,6 +14,13 @@ def test_it(tsb_ad_m_series, tsb_ad):
     tsb_ad.evaluate(bad if breaks(tsb_ad_m_series) or detector.BAD else noisy)
     if "904" in tsb_ad_m_series.name and os.path.exists("stop.log"):
         {stop}
+"""
+NET = """
+from net import model
+
+@pytest.mark.tsb_ad_floor(auc_roc=0.8)
+def test_it(tsb_ad_m_series, tsb_ad):
+    tsb_ad.evaluate(bad if model.BAD else good)
 """
 RESUME = "--tsb-ad-resume"
 
@@ -86,3 +95,40 @@ def test_a_resumed_file_ends_its_modules_fixtures(repo):
     repo.pytest(repo.flag)
     repo.add_file(5, "Beta", seed=99)
     repo.pytest(repo.flag, RESUME).assert_outcomes(passed=8)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="symbolic links need a privilege")
+@pytest.mark.parametrize("layout", ["link", "hidden", "venv at the root", "scores at the root"])
+def test_changed_code_starts_afresh_wherever_it_lies(repo, tmp_path, layout):
+    folder, args = repo.path / "net", []
+    if layout == "link":
+        folder.symlink_to(tmp_path)
+        (tmp_path / "circle").symlink_to(repo.path)
+        args = ["--ignore=net"]  # pytest itself would go round the circle
+    elif layout == "hidden":
+        folder, args = repo.path / ".build/net", ["-o", "pythonpath=.build"]
+    elif layout == "venv at the root":
+        (repo.path / "pyvenv.cfg").touch()
+    else:
+        args = ["--tsb-ad-scores=."]
+    folder.mkdir(parents=True, exist_ok=True)
+    repo.write(NET)
+    (folder / "model.py").write_text("BAD = False")
+    assert repo.run(*args).ret == 0
+    repo.run(*args, RESUME).stdout.fnmatch_lines(["resumed with 6 finished file(s)"])
+    (folder / "model.py").write_text("BAD = True")
+    assert repo.run(*args, RESUME).ret == 1
+
+
+@pytest.mark.parametrize("args", [["--variant=b"], ["--other=b"], ["-o", "variant=b"]])
+def test_a_projects_own_settings_start_afresh(repo, args):
+    repo.pytester.makepyfile(settings="def pytest_addoption(parser): parser.addoption('--other')")
+    repo.pytester.makeconftest("""
+        pytest_plugins = ["settings"]
+
+        def pytest_addoption(parser):
+            parser.addoption("--variant", dest="chosen")
+            parser.addini("variant", "which model")
+    """)
+    assert repo.run().ret == 0
+    repo.run(RESUME, *args).stdout.fnmatch_lines(["6 file(s) start afresh*"])
