@@ -361,7 +361,13 @@ def measure(
         test = draw(len(labels))
         rows = series.train_end if levels.threshold_rows is None else levels.threshold_rows
         train = draw(rows) if protocol.needs_train_scores else None
-        return figures_of(_levels(protocol, Scores(test, train)), names)
+        random = _levels(protocol, Scores(test, train))
+        if protocol.needs_threshold and protocol.threshold is not None:
+            # A fixed threshold is on the detector's scale, so flag as many rows as it does.
+            passed = np.count_nonzero(levels.thresholded <= protocol.threshold)
+            ladder = np.append(-1.0, np.sort(random.thresholded))
+            random = replace(random, threshold=float(ladder[passed]))
+        return figures_of(random, names)
 
     levels = _levels(protocol, scores)
     figures, guesses = figures_of(levels, sizes), [guess(sizes)]

@@ -343,3 +343,15 @@ def test_no_stored_file_tells_the_values_or_their_scale():
     assert small == large
     assert other.threshold == 64 * trace.threshold
     assert len(trace.without_values().score.highs) == ROWS // 10
+
+
+def test_under_a_fixed_threshold_chance_flags_as_many_rows_on_any_scale():
+    series = host()
+
+    def chance(scale, threshold):
+        protocol = replace(ALERTS, smoothing=None, threshold=threshold)
+        return result(protocol, series, lambda train, test: scale * test[:, 0]).chance
+
+    assert chance(1, 1) == chance(100, 100)
+    assert chance(1, 1)["false_alarm_rate"] == pytest.approx(185, abs=25)
+    assert (chance(1, 99)["recall"], chance(1, -99)["recall"]) == (0, 1)
