@@ -41,7 +41,7 @@ class Data:
 
     def split(self, train: Train, name: str) -> Data:
         """The same data with another train split. `name` is for messages."""
-        if (moment := _moment(train)) is not None:
+        if (moment := as_moment(train)) is not None:
             train = self._rows_before(moment, f"{name}: train={train!r}")
         return replace(self, train_end=train_rows(train, len(self.labels), name))
 
@@ -135,11 +135,11 @@ class Series:
 
 def check_train(train: object) -> None:
     """Refuse a `train=` that no series could satisfy, before any is loaded."""
-    if _moment(train) is None:
+    if as_moment(train) is None:
         train_rows(train, 2**62, "train")
 
 
-def _moment(train: object) -> datetime | None:
+def as_moment(train: object) -> datetime | None:
     if isinstance(train, Real):
         return None
     try:

@@ -30,15 +30,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pytest_tsbad.corpus._audit import MISSING, UNREADABLE, audit
+    from pytest_tsbad.corpus._audit import MISSING, UNREADABLE, WRONG_FIRST, audit
 
     corpus = open_data(args.path, args)
     result = audit(corpus)
     print(f"{corpus.title}: {corpus.coverage}")
-    _print_shares("dataset", result.by_dataset)
-    _print_shares("dimensions", result.by_dims)
+    any_read = len(result.findings[UNREADABLE]) < len(corpus.series)
+    if any_read:
+        _print_shares("dataset", result.by_dataset)
+        _print_shares("dimensions", result.by_dims)
     for check, found in result.findings.items():
-        if check == MISSING and corpus.kind is None:
+        # "none" would claim that something was looked at.
+        applies = any_read and (corpus.kind or check not in (MISSING, WRONG_FIRST))
+        if not found and not applies:
             continue
         print(f"\n{check}: {len(found) or 'none'}")
         for name, detail in islice(found.items(), None if args.all else SHOWN):

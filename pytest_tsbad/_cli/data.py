@@ -26,6 +26,7 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add("--events", type=Path, metavar="PATH", help="a table of incidents, in place of labels")
     add("--time", action="append", help="a time column; may be repeated")
     add("--dayfirst", action=argparse.BooleanOptionalAction, help="how to read 01/03/2026")
+    add("--timezone", metavar="ZONE", help="of the times that name none, such as Europe/Berlin")
     add("--by", action="append", help="the column that names each row's series; may be repeated")
     add("--ignore", action="append", help="a column to leave out; may be repeated")
     add("--keep", action="append", help="a column that is a feature for sure; may be repeated")

@@ -11,10 +11,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._errors import TsbadError, some
 from pytest_tsbad._series import Data
-from pytest_tsbad.corpus._table import MISSING, TRUTH, Header, Table
-from pytest_tsbad.corpus._times import Incident, epoch_unit, find_clock, label_incidents, real_clock
+from pytest_tsbad.corpus._table import MISSING, TRUTH, Header, Table, is_number
+from pytest_tsbad.corpus._times import (
+    Incident,
+    epoch_unit,
+    find_clock,
+    in_zone,
+    label_incidents,
+    real_clock,
+)
 
 if TYPE_CHECKING:
     from pytest_tsbad._series import Floats, Labels
@@ -22,6 +29,7 @@ if TYPE_CHECKING:
 MAX_POSITIVES_DROPPED = 0.1
 MIN_COUNTER_ROWS = 20  # fewer may rise by chance
 MIN_COUNTER_STEPS = 5  # fewer are a switch's
+MIN_STEPS_PER_RESTART = 200  # for a total that rises unevenly; with fewer it is a sawtooth
 MIN_LABEL_OVERLAP = 0.9  # of the rows that either marks, for a flag to be a second label
 
 # pandas writes its index under no name, and reads that back as "Unnamed: 0".
@@ -43,6 +51,7 @@ class Roles:
     by: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
+    timezone: str | None = None
     has_options: bool = True  # False for a public corpus, whose messages cannot advise any
 
     def others(self, header: Header) -> list[int]:
@@ -70,8 +79,8 @@ def read_data(table: Table, roles: Roles, incidents: Sequence[Incident] = ()) ->
     if not features:
         raise TsbadError(f"{header.source}: has no column of values, only {header.listed()}")
     clock = find_clock(table, times, roles.dayfirst)
-    advice = " (time= or ignore= leaves a column out; by= makes a series of each of its values)"
-    values = table.numbers(features, advice * roles.has_options)
+    clock = clock and in_zone(table, clock, roles.timezone)
+    values = table.numbers(features, _text_advice(table, features) if roles.has_options else "")
     if roles.label is not None:
         labels = read_labels(table, header.only(roles.label), roles)
     elif clock and clock.real:
@@ -83,11 +92,30 @@ def read_data(table: Table, roles: Roles, incidents: Sequence[Incident] = ()) ->
             f"{header.source}: events= needs each row's time; name its column in time="
         )
     names = tuple(header.names[i] for i in features)
-    for i in sorted({*_maybe_counters(values), *_maybe_labels(values, labels)}):
-        if features[i] not in kept and (fault := _giveaway(values, i, labels, roles)):
-            raise TsbadError(f"{header.source}: column {names[i]!r} {fault}")
+    refused = [
+        (repr(names[i]), fault)
+        for i in sorted({*_maybe_counters(values), *_maybe_labels(values, labels)})
+        if features[i] not in kept and (fault := _giveaway(values, i, labels, roles))
+    ]
+    if refused:
+        (name, fault), *more = refused
+        also = f". Also refused: {some([other for other, _ in more])}" if more else ""
+        raise TsbadError(f"{header.source}: column {name} {fault}{also}")
     data = Data(names, values, labels, 0)
     return replace(data, times=clock.times, timezone=clock.timezone) if clock else data
+
+
+def _text_advice(table: Table, features: list[int]) -> str:
+    """Names every column of text at once, so that they are not found one run at a time."""
+    kinds = [dtype.kind for dtype in table.frame.dtypes]
+    firsts = {i: str(table.frame[i].iloc[0]).strip() for i in features if kinds[i] not in "fiub"}
+    text = [
+        table.header.names[i]
+        for i, cell in firsts.items()
+        if not is_number(cell) and cell.lower() not in MISSING
+    ]
+    how = "time= or ignore= leaves a column out" + f", as in ignore={text}" * bool(text)
+    return f" ({how}; by= makes a series of each of its values)"
 
 
 # Labels
@@ -184,8 +212,8 @@ def _giveaway(values: Floats, index: int, labels: Labels, roles: Roles) -> str |
     """Why a detector could score well on this column without finding anything, if it could."""
     known = ~np.isnan(values[:, index])
     column = values[known, index]
-    if len(column) >= MIN_COUNTER_ROWS and _is_counter(column, told=roles.time is not None):
-        how = "only ever rises" if column[-1] >= column[0] else "only ever falls"
+    if len(column) >= MIN_COUNTER_ROWS and _is_counter(column, roles):
+        how = "only ever rises" if np.sign(np.diff(column)).sum() > 0 else "only ever falls"
         what = "looks like epoch timestamps" if epoch_unit(column) else f"{how}, as a counter does"
         return what + roles.advice(
             "; name it in time= or ignore=, as a detector would score how late a row is. "
@@ -198,7 +226,7 @@ def _giveaway(values: Floats, index: int, labels: Labels, roles: Roles) -> str |
     return None
 
 
-def _is_counter(column: Floats, told: bool) -> bool:
+def _is_counter(column: Floats, roles: Roles) -> bool:
     steps = np.diff(column)
     if not _is_steady(steps):
         return False
@@ -209,7 +237,10 @@ def _is_counter(column: Floats, told: bool) -> bool:
     never_back = np.mean(column == np.maximum.accumulate(column)) >= 0.99
     usual = np.median(steps)
     restarts = usual > 0 and np.mean(np.abs(steps - usual) <= usual / 100) >= 0.99
-    return bool(never_back or restarts or (not told and epoch_unit(np.abs(column))))
+    # As a total does at a deploy. A public corpus has no keep= to plead for a slow ramp.
+    rarely_back = np.sum(steps > 0) >= MIN_STEPS_PER_RESTART * np.sum(steps < 0)
+    is_time = roles.time is None and epoch_unit(np.abs(column))
+    return bool(never_back or restarts or (rarely_back and roles.has_options) or is_time)
 
 
 def _is_label(column: Floats, anomalous: np.ndarray[tuple[int], np.dtype[np.bool_]]) -> bool:

@@ -13,12 +13,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 from unicodedata import normalize
 from urllib.parse import unquote
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
 from pytest_tsbad._errors import TsbadError, require_choice, some
-from pytest_tsbad._series import Data, Series, Train, check_train
+from pytest_tsbad._series import Data, Series, Train, as_moment, check_train
 from pytest_tsbad.corpus._columns import Roles, read_data, without_gaps
 from pytest_tsbad.corpus._demo import demo_corpus
 from pytest_tsbad.corpus._files import MAX_FILES, File, absolute, is_zip, list_files, table_files
@@ -42,6 +43,7 @@ OPTIONS = (
     "events",
     "time",
     "dayfirst",
+    "timezone",
     "by",
     "ignore",
     "keep",
@@ -136,6 +138,13 @@ def _roles(options: dict[str, Any]) -> Roles:
     if options.get("dayfirst") not in (None, True, False):
         raise TsbadError(f"dayfirst={options['dayfirst']!r} must be True or False")
     check_train(options.get("train", 0.2))
+    if (zone := options.get("timezone")) is not None:
+        try:
+            zone = ZoneInfo(str(zone)).key
+        except (KeyError, ValueError, OSError) as error:
+            raise TsbadError(
+                f"timezone={zone!r} is not the name of a zone, such as 'Europe/Berlin' or 'UTC'"
+            ) from error
 
     def names(option: str) -> tuple[str, ...]:
         given = _listed(options.get(option))
@@ -147,7 +156,7 @@ def _roles(options: dict[str, Any]) -> Roles:
 
     by, ignore, keep = map(names, ("by", "ignore", "keep"))
     times = None if time is None else names("time")
-    return Roles(label, _listed(anomalous), times, options.get("dayfirst"), by, ignore, keep)
+    return Roles(label, _listed(anomalous), times, options.get("dayfirst"), by, ignore, keep, zone)
 
 
 def _listed(given: Any) -> tuple[Any, ...]:
@@ -230,6 +239,8 @@ def _series(
 ) -> tuple[Series, ...]:
     incidents = _incidents(options.get("events"), roles, root, [entry.name for entry in entries])
     train, missing, series = options.get("train", 0.2), options.get("missing"), []
+    if roles.timezone and (moment := as_moment(train)) and not moment.tzinfo:
+        train = moment.replace(tzinfo=ZoneInfo(roles.timezone)).isoformat()
     for entry in entries:
         load = partial(_load, entry.parts, roles, incidents[entry.name], train, missing)
         file = entry.text_file
@@ -260,7 +271,7 @@ def _incidents(
         groups = {names[0]: np.arange(len(table.frame))}
     else:
         groups = _groups(table, Roles(by=key))
-    incidents = read_incidents(table, roles.dayfirst)
+    incidents = read_incidents(table, roles.dayfirst, roles.timezone)
     for name, rows in groups.items():
         if name not in found:
             cause = f"the incident is for {name!r}, but the series are {some(names)}"

@@ -172,7 +172,7 @@ def _fold(name: str) -> str:
     return name.strip().casefold()
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell)) or cell.lower() in TRUTH
 
 
@@ -223,7 +223,7 @@ def header_naming(file: File, column: str | None) -> Header:
                         f"{file}: {width:,} columns is over the limit of {MAX_COLUMNS:,}"
                     )
                 # A title, or a column's name, may hold the word too: a header has numbers below it.
-                if len(below.names) > 1 and any(map(_is_number, below.names)):
+                if len(below.names) > 1 and any(map(is_number, below.names)):
                     return header
                 doubtful = doubtful or header
     if doubtful:
@@ -269,7 +269,7 @@ def _is_data(cells: tuple[str, ...]) -> bool:
     if all(cell.lower() in MISSING for cell in cells) or _DAMAGED.fullmatch(cells[0]):
         return True
     second_tells = len(cells) == 2 or cells[0].lower() in MISSING
-    return _is_number(cells[0]) or (second_tells and _is_number(cells[1]))
+    return is_number(cells[0]) or (second_tells and is_number(cells[1]))
 
 
 # The rows below it

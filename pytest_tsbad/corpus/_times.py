@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -240,17 +240,39 @@ def real_clock(table: Table, column: int, dayfirst: bool | None = None) -> Clock
     return clocks[0]
 
 
-def read_incidents(table: Table, dayfirst: bool | None) -> list[Incident]:
+def in_zone(table: Table, clock: Clock, zone: str | None, in_order: bool = True) -> Clock:
+    """Take times that have no zone for local times in `zone`.
+
+    Only rows that are `in_order` tell which pass of the hour that repeats in autumn is meant.
+    """
+    if not zone or not clock.real:
+        return clock
+    if clock.timezone:
+        return replace(clock, timezone=zone)
+    ticks = clock.ticks
+    set_back = np.where(np.diff(ticks, prepend=ticks[0]) < 0, ticks, np.iinfo(np.int64).min)
+    first_pass = ticks - _HOUR >= np.maximum.accumulate(set_back)
+    dates = pd.Series(ticks.view("datetime64[ns]")).dt.tz_localize(
+        zone, ambiguous=first_pass if in_order else "NaT", nonexistent="NaT"
+    )
+    if dates.hasnans:
+        cause = f"which the clocks of {zone} skip or show twice; is timezone= right?"
+        raise table.bad_cell(int(dates.isna().argmax()), clock.column, cause)
+    return replace(clock, ticks=_ticks(dates), timezone=zone)
+
+
+def read_incidents(table: Table, dayfirst: bool | None, zone: str | None) -> list[Incident]:
     """One for each row of a table with the columns `start` and `end`."""
     start, end = (real_clock(table, table.header.only(n), dayfirst) for n in ("start", "end"))
-    if bool(start.timezone) != bool(end.timezone):
-        raise table.fault(0, "one of start and end has a time zone, and the other has none")
     ends, written = end.ticks, table.frame[end.column]
     if written.dtype.kind == "O" and written.astype(str).map(_is_day).all():
         ends = ends + (24 * _HOUR - 1) * (written.astype(str).str.len() <= 11).to_numpy()
-    if (swapped := ends < start.ticks).any():
+    start, end = (in_zone(table, one, zone, False) for one in (start, replace(end, ticks=ends)))
+    if bool(start.timezone) != bool(end.timezone):
+        raise table.fault(0, "one of start and end has a time zone, and the other has none")
+    if (swapped := end.ticks < start.ticks).any():
         raise table.fault(int(swapped.argmax()), "the incident ends before it starts")
-    spans = zip(start.ticks.tolist(), ends.tolist(), strict=True)
+    spans = zip(start.ticks.tolist(), end.ticks.tolist(), strict=True)
     return [Incident(*span, bool(start.timezone), table.header.source) for span in spans]
 
 
@@ -262,8 +284,8 @@ def label_incidents(clock: Clock, incidents: Sequence[Incident], series: str) ->
         if aware != bool(clock.timezone):
             zoned, naive = ("the incident", series) if aware else (series, "the incident")
             raise TsbadError(
-                f"{source}: {zoned} has a time zone, and {naive} has none; give both one, "
-                "as in 2026-03-01T14:30+01:00, or neither"
+                f"{source}: {zoned} has a time zone, and {naive} has none; "
+                "say which it is in, as in timezone='Europe/Berlin' or timezone='UTC'"
             )
         rows = order[ticks.searchsorted(start) : ticks.searchsorted(end, "right")]
         if not len(rows):

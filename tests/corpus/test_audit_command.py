@@ -79,3 +79,9 @@ def test_real_files(real_data, capsys):
     assert out.startswith("TSB-AD-U: 23 of 870 official files\n")
     assert "Missing official files: 847" in out
     assert "009_NAB_id_9_Traffic_tr_500_1st_438  62 of 500 train rows" in out
+
+
+def test_no_check_reads_as_passed_when_no_file_could_be_read(tmp_path, capsys):
+    (tmp_path / "host.csv").write_text("cpu,label\nidle,0\n1,1\n")
+    assert main(["audit", str(tmp_path)]) == 1
+    assert "none" not in capsys.readouterr().out.replace(str(tmp_path), "")

@@ -446,3 +446,35 @@ def test_audit_reports_gaps_and_too_few_positives(tmp_path, capsys):
     assert "b  3 in 180 test rows" in out
     assert "a  1 of over 3 times the usual step of 0:01:00; the longest is 0:31:00, after" in out
     assert "after 2026-03-13 22:49:00" in out
+
+
+@pytest.mark.parametrize("day", ["2026-03-29 00:00", "2026-10-24 23:00"], ids=["spring", "autumn"])
+def test_timezone_is_the_zone_of_all_times_that_name_none(listed, day):
+    utc = pd.date_range(day, periods=ROWS, freq="min", tz="UTC")
+    local = utc.tz_convert("Europe/Berlin").tz_localize(None)
+    for times, logged in (utc, local), (local, utc), (local, local):
+        log = pd.DataFrame({"start": logged[[200]], "end": logged[[219]]})
+        frame = host(label=None, time=times)
+        (one,) = listed(frame, events=log, train=str(local[190]), timezone="Europe/Berlin")
+        assert (one.labels.tolist(), one.train_end) == (LATE.tolist(), 190)
+        assert (one.timezone, (one.times == utc.tz_localize(None)).all()) == ("Europe/Berlin", True)
+
+
+def test_timezone_refuses_what_it_cannot_place():
+    for start in "2026-03-29 02:30", "2026-10-25 02:30":
+        log = pd.DataFrame({"start": [start], "end": ["2026-12-01 00:00"]})
+        with pytest.raises(TsbadError, match=f"{start}.*skip or show twice"):
+            frame_corpus(host(label=None), events=log, timezone="Europe/Berlin")
+    for zone in "Berlin", "", "Europe", 1:
+        with pytest.raises(TsbadError, match="is not the name of a zone"):
+            frame_corpus(host(), timezone=zone)
+
+
+def test_one_message_names_all_columns_of_a_kind_and_a_total_that_restarts():
+    with pytest.raises(TsbadError, match=r"ignore=\['region', 'version'\]"):
+        frame_corpus(host(region="eu", version="1.4.2")).series[0].load()
+    total = np.cumsum(np.abs(NOISE[1]) + 1)
+    restarted = total - total[150] * (ROW >= 150)
+    with pytest.raises(TsbadError, match=r"'requests' only ever rises.*Also refused: 'bytes'"):
+        frame_corpus(host(requests=restarted, bytes=total)).series[0].load()
+    assert frame_corpus(host(level=total % 40)).series[0].columns == ("cpu", "level")

@@ -38,9 +38,10 @@ def test_from_telemetry_to_a_gate(pytester, capsys):
     page = "how-to/own-telemetry.md"
     gate, baseline, export = examples(page, "python")
     lines = "".join(examples(page, "sh")).replace("\\\n", "").splitlines()
-    first, save, check, evaluate = (shlex.split(line)[1:] for line in lines)
+    audit, first, save, check, evaluate = (shlex.split(line)[1:] for line in lines)
     incidents = pytester.makefile(".csv", incidents=examples(page, "csv")[0])
     write_telemetry(pytester.path, pd.read_csv(incidents))
+    assert main(audit) == 0
 
     def run(arguments):
         return pytester.runpytest_subprocess(*arguments, "-p", "no:randomly")
