@@ -264,9 +264,12 @@ def in_zone(table: Table, clock: Clock, zone: str | None, in_order: bool = True)
 def read_incidents(table: Table, dayfirst: bool | None, zone: str | None) -> list[Incident]:
     """One for each row of a table with the columns `start` and `end`."""
     start, end = (real_clock(table, table.header.only(n), dayfirst) for n in ("start", "end"))
-    ends, written = end.ticks, table.frame[end.column]
-    if written.dtype.kind == "O" and written.astype(str).map(_is_day).all():
-        ends = ends + (24 * _HOUR - 1) * (written.astype(str).str.len() <= 11).to_numpy()
+    whole_day = _only_dates(table, end)
+    # Some programs write midnight as a bare date, among times.
+    if not whole_day.all() and (unsure := whole_day & ~_only_dates(table, start)).any():
+        cause = "which may mean the start or the end of that day; add the time, as other rows do"
+        raise table.bad_cell(int(unsure.argmax()), end.column, cause)
+    ends = end.ticks + (24 * _HOUR - 1) * whole_day
     start, end = (in_zone(table, one, zone, False) for one in (start, replace(end, ticks=ends)))
     if bool(start.timezone) != bool(end.timezone):
         raise table.fault(0, "one of start and end has a time zone, and the other has none")
@@ -274,6 +277,14 @@ def read_incidents(table: Table, dayfirst: bool | None, zone: str | None) -> lis
         raise table.fault(int(swapped.argmax()), "the incident ends before it starts")
     spans = zip(start.ticks.tolist(), end.ticks.tolist(), strict=True)
     return [Incident(*span, bool(start.timezone), table.header.source) for span in spans]
+
+
+def _only_dates(table: Table, clock: Clock) -> NDArray[np.bool_]:
+    """For each row, whether its cell was written without a time of day."""
+    written = table.frame[clock.column]
+    timed = written.astype(str).str.contains(r":|[ T]0+Z?$|[AaPp][Mm]$|\d{9}").to_numpy(bool)
+    bare: NDArray[np.bool_] = ~timed & (clock.ticks % (24 * _HOUR) == 0)
+    return bare & (written.dtype.kind != "M")
 
 
 def label_incidents(clock: Clock, incidents: Sequence[Incident], series: str) -> Labels:
@@ -291,9 +302,8 @@ def label_incidents(clock: Clock, incidents: Sequence[Incident], series: str) ->
         if not len(rows):
             span = [pd.Timestamp(tick, tz=clock.timezone) for tick in (start, end, *ticks[[0, -1]])]
             raise TsbadError(
-                "{}: no row lies between {} and {}; {} runs from {} to {}".format(
-                    source, *span[:2], series, *span[2:]
-                )
+                "{}: no row lies between {} and {}; {} runs from {} to {}. If nothing was "
+                "recorded then, take the incident out".format(source, *span[:2], series, *span[2:])
             )
         labels[rows] = 1
     return labels

@@ -478,3 +478,23 @@ def test_one_message_names_all_columns_of_a_kind_and_a_total_that_restarts():
     with pytest.raises(TsbadError, match=r"'requests' only ever rises.*Also refused: 'bytes'"):
         frame_corpus(host(requests=restarted, bytes=total)).series[0].load()
     assert frame_corpus(host(level=total % 40)).series[0].columns == ("cpu", "level")
+
+
+@pytest.mark.parametrize("day", ["2026-03-14", "14.03.2026", "14 March 2026", 20260314])
+def test_an_end_that_is_a_date_takes_in_the_day_in_any_spelling(day):
+    (one,) = frame_corpus(
+        host(label=None), events=pd.DataFrame({"start": [day], "end": [day]})
+    ).series
+    assert one.labels.tolist() == (ROW >= 120).tolist()
+
+
+def test_an_end_that_is_a_date_among_times():
+    def labels(*last):
+        log = pd.DataFrame([("2026-03-13 22:00", "2026-03-13 22:09"), last])
+        log.columns = ["start", "end"]
+        return frame_corpus(host(label=None), events=log).series[0].labels.tolist()
+
+    assert labels("2026-03-14", "2026-03-14") == ((ROW < 10) | (ROW >= 120)).tolist()
+    assert sum(labels("2026-03-13 23:58", "2026-03-14 00:00")) == 13
+    with pytest.raises(TsbadError, match="'2026-03-14', which may mean the start or the end"):
+        labels("2026-03-13 23:58", "2026-03-14")
