@@ -22,7 +22,7 @@ GENERIC = _kernel.kernel_for(100_000)
 
 def time_calls(rows):
     forest = RandomCutForest(seed=0)
-    times = {"fit": batch(forest.fit, rows[:3000])}
+    times = {"fit": min(batch(forest.fit, rows[:3000]) for _ in range(3))}
     for call in ("score", "attribution"):
         times[call] = batch(getattr(forest, call), rows[3000:])
     for call in ("score", "score_codisp", "attribution"):
@@ -38,10 +38,10 @@ def widths():
         rows = correlated_series(7000, dims, dims)
         rows /= rows.std(axis=0)
         special, generic = [], []
-        for _ in range(5):
-            special.append(time_calls(rows))
+        for _ in range(2):
+            special += [time_calls(rows), time_calls(rows)]
             with patch.object(_kernel, "kernel_for", lambda _: GENERIC):
-                generic.append(time_calls(rows))
+                generic += [time_calls(rows), time_calls(rows)]
         gains = [min(t[c] for t in generic) / min(t[c] for t in special) for c in special[0]]
         lines.append([dims, *(f"{gain:.2f}" for gain in gains)])
     table("Times faster than the generic member", ["Columns", *special[0]], lines)

@@ -35,7 +35,7 @@ cdef void convert(void* argument, Py_ssize_t number, char* _scratch) noexcept no
 
 
 cdef Py_ssize_t list_distinct(Batch* job, int32_t* table, uint32_t mask) noexcept nogil:
-    """Fill `order` and `first_equal`, using a hash table of mask + 1 zeros. Count the distinct rows."""
+    """Fill `order` and `first_equal`, with a table of mask + 1 zeros. Count the distinct rows."""
     cdef const uint32_t* rows = <uint32_t*>job.rows
     cdef Py_ssize_t i, dims = job.frame.dims, distinct = 0
     cdef uint32_t place

@@ -122,7 +122,7 @@ cdef void build_tree(void* argument, Py_ssize_t number, char* scratch) noexcept 
     cdef Building* job = <Building*>argument
     cdef Tree* tree = job.forest.trees + number
     cdef const Cut* cuts = NULL if job.cuts == NULL else job.cuts + number * tree.size
-    if not job.kernel.build(job.forest, tree, job.time, cuts, <int32_t*>scratch):
+    if not job.kernel.build(NULL, job.forest, tree, job.time, cuts, <int32_t*>scratch):
         tree.root = NONE
 
 
@@ -172,7 +172,7 @@ cdef class Engine:
     cdef list memory  # of the trees
     cdef object keys, members, origin, capsule
     cdef int exponent
-    # For each slot: its row as given, its point, its hash, and a number that rises with its arrival.
+    # For each slot: its row as given, its point and hash, and a number that rises with arrival.
     cdef double[:, ::1] values
     cdef object points
     cdef uint32_t[::1] hashes
@@ -237,15 +237,17 @@ cdef class Engine:
         forest.log2_1p = <float*>self.allocate((capacity + 1) * sizeof(float))
         self.point = <float*>self.allocate(width * sizeof(float))
         self.row_scratch = <float*>self.allocate(self.kernel.rows_scratch(forest))
-        cdef Node* nodes = <Node*>self.allocate(n_trees * 2 * capacity * sizeof(Node))
-        cdef float* boxes = <float*>self.allocate(n_trees * capacity * width * sizeof(float))
+        # With room to spare, so that the trees' roots do not compete for one set of the cache.
+        cdef Py_ssize_t room = capacity | 1
+        cdef Node* nodes = <Node*>self.allocate(n_trees * 2 * room * sizeof(Node))
+        cdef float* boxes = <float*>self.allocate(n_trees * room * width * sizeof(float))
         cdef double* keys = <double*>address(self.keys)
         cdef int32_t* members = <int32_t*>address(self.members)
         for i in range(capacity + 1):
             forest.log2_1p[i] = <float>log2(i + 1)
         for i in range(n_trees):
-            forest.trees[i].nodes = nodes + i * 2 * capacity
-            forest.trees[i].boxes = boxes + i * capacity * width
+            forest.trees[i].nodes = nodes + i * 2 * room
+            forest.trees[i].boxes = boxes + i * room * width
             forest.trees[i].keys = keys + i * capacity
             forest.trees[i].rows = members + i * capacity
             forest.trees[i].size = size

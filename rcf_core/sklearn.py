@@ -36,6 +36,9 @@ class RandomCutForestDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc
         offset_: The value of `score_samples` below which a row is an outlier.
     """
 
+    forest_: RandomCutForest
+    offset_: float
+
     def __init__(
         self,
         n_trees: int = 100,

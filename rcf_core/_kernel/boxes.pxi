@@ -20,7 +20,9 @@ cdef inline float distance(const float* point, const float* box, Py_ssize_t widt
     return sides_sum(total)
 
 
-cdef inline bint lies_outside(const float* point, const float* box, Py_ssize_t width) noexcept nogil:
+cdef inline bint lies_outside(
+    const float* point, const float* box, Py_ssize_t width
+) noexcept nogil:
     cdef Sides most = sides_sub(sides_load(point), sides_load(box))
     cdef Py_ssize_t s
     for s in range(8, width, 8):
@@ -57,20 +59,21 @@ cdef inline bint unite(
 
 
 cdef inline void enclose(
-    const Forest* forest, const int32_t* rows, Py_ssize_t count, float* box
+    const Forest* forest, const int32_t* rows, Py_ssize_t count, float* box, Py_ssize_t width
 ) noexcept nogil:
     """The box of some points. Four at a time, so that it is read and written less often."""
-    cdef Py_ssize_t i, s, last = count - 1, width = forest.width
-    cdef const float* so_far = point_of(forest, rows[0])
+    cdef Py_ssize_t i, s, last = count - 1
+    cdef const float* points = forest.points
+    cdef const float* so_far = points + rows[0] * width
     cdef const float *a
     cdef const float *b
     cdef const float *c
     cdef const float *d
     for i in range(1, count, 4):
-        a = point_of(forest, rows[i])
-        b = point_of(forest, rows[min(i + 1, last)])
-        c = point_of(forest, rows[min(i + 2, last)])
-        d = point_of(forest, rows[min(i + 3, last)])
+        a = points + rows[i] * width
+        b = points + rows[min(i + 1, last)] * width
+        c = points + rows[min(i + 2, last)] * width
+        d = points + rows[min(i + 3, last)] * width
         for s in range(0, width, 8):
             sides_store(box + s, sides_max(sides_load(so_far + s), sides_max(
                 sides_max(sides_load(a + s), sides_load(b + s)),
@@ -93,7 +96,7 @@ cdef inline Py_ssize_t pick_side(
     A side weighs as much as the point lies beyond it or, without a point, as its edge is long.
     Whatever the rounding, a side that weighs nothing is never picked.
     """
-    cdef Py_ssize_t s, block = 0, side = 0
+    cdef Py_ssize_t s, block = 0
     cdef float weight
     cdef float[8] each
     for s in range(0, width, 8):
@@ -103,11 +106,14 @@ cdef inline Py_ssize_t pick_side(
             if target < weight:
                 break
             target -= weight
-    sides_store(each, weights(box, point, block))
+    cdef Sides chosen = weights(box, point, block)
+    cdef size_t passed = 0
+    sides_store(each, chosen)
     for s in range(8):
-        side = s if (each[s] > 0) & (target >= 0) else side
+        passed |= (target >= 0) << s
         target -= each[s]
-    return block + side
+    passed &= sides_above(chosen, sides_all(0))
+    return block + BIT_PLACES[passed][max(BIT_COUNTS[passed] - 1, 0)]
 
 
 cdef inline float cut_between(float low, float high, uint64_t* random) noexcept nogil:

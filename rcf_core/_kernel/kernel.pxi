@@ -36,7 +36,8 @@ cdef dict capsules = {}  # by width; filled at import, and only read afterwards
 cdef add_kernel(const Width* shape):
     cdef Kernel* kernel = &kernels[len(capsules)]
     kernel.width = 0 if Width is AnyWidth else sizeof(Width)
-    kernel.build, kernel.rows_scratch, kernel.tile_scratch = build, rows_scratch, tile_scratch
+    kernel.rows_scratch, kernel.tile_scratch = rows_scratch, tile_scratch
+    kernel.build = <Build>build[Width]
     kernel.update_trees = <UpdateTrees>update_trees[Width]
     kernel.score_rows = <ScoreRows>score_rows[Width]
     kernel.score_tile = <ScoreTile>score_tile[Width]
@@ -58,5 +59,5 @@ add_kernel(<AnyWidth*>NULL)
 
 
 def kernel_for(int dims):
-    """The capsule of the `Kernel` that is specialised for so many columns, or of the generic one."""
+    """The capsule of the `Kernel` that is specialised for so many columns, or the generic one."""
     return capsules.get(width_for(dims), capsules[0])

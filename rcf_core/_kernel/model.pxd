@@ -63,7 +63,10 @@ cdef struct Rows:  # what `score_rows` is to do
     const int32_t* places  # of each row in `results`
     Py_ssize_t group_stride  # from one group's STREAMED results to the next's; 0 adds them up
 
-# The first argument of these three is always NULL: see widths.pxi.
+# The first argument of these four is always NULL: see widths.pxi.
+ctypedef bint (*Build)(
+    const void*, const Forest*, Tree*, uint64_t, const Cut*, int32_t*
+) noexcept nogil
 ctypedef void (*UpdateTrees)(
     const void*, const Forest*, Py_ssize_t, Py_ssize_t, uint64_t, const int32_t*, Py_ssize_t
 ) noexcept nogil
@@ -75,9 +78,9 @@ ctypedef void (*ScoreTile)(
 
 cdef struct Kernel:
     Py_ssize_t width  # for which it is specialised, or 0
-    bint (*build)(const Forest*, Tree*, uint64_t, const Cut*, int32_t*) noexcept nogil
     size_t (*rows_scratch)(const Forest*) noexcept nogil
     size_t (*tile_scratch)(const Forest*, Py_ssize_t, Measure) noexcept nogil
+    Build build
     UpdateTrees update_trees
     ScoreRows score_rows
     ScoreTile score_tile

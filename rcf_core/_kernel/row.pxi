@@ -265,7 +265,8 @@ cdef void score_rows(const Width* shape, const Forest* forest, const Rows* rows)
     if measure == ATTRIBUTION:  # `add_shares` starts by multiplying them by 0
         memset(rows.scratch, 0, rows_scratch(forest))
     while first_tree < rows.stop_tree:
-        n_trees = min(max(<Py_ssize_t>GROUP, most // rows.count & -GROUP), rows.stop_tree - first_tree)
+        n_trees = max(<Py_ssize_t>GROUP, most // rows.count & -GROUP)
+        n_trees = min(n_trees, rows.stop_tree - first_tree)
         first_row = 0
         while first_row < rows.count:
             n_rows, walk = min(most // n_trees, rows.count - first_row), walks

@@ -68,13 +68,16 @@ cdef inline Py_ssize_t list_rows(
     return stop
 
 
-cdef void sort_by_leaf(const Forest* forest, const Tree* tree, const Sorting* sorting) noexcept nogil:
+cdef void sort_by_leaf(
+    const Forest* forest, const Tree* tree, const Sorting* sorting
+) noexcept nogil:
     """Fill the result of `sorting`, whose first visit must have a box without bounds.
 
-    The present node has the last `fork.packets` packets before `end`. Those that go left are written to
-    `lefts`, and those that go right onto the stack `waiting`, above those of the waiting forks.
-    The present packets are always at the start of one of these two, so the writing never overtakes
-    the reading. No packet is empty and no row is in two, so the stack holds at most `count`.
+    The present node has the last `fork.packets` packets before `end`. Those that go left are
+    written to `lefts`, and those that go right onto the stack `waiting`, above those of the waiting
+    forks. The present packets always start where one of these two is written next, so the writing
+    never overtakes the reading. No packet is empty and no row is in two, so the stack holds at
+    most `count`. A visit's rows start at `placed`, since left children come first.
     All of a node's packets pass it before any goes on, so that their loads overlap.
     """
     cdef Fork* top = sorting.forks
@@ -104,7 +107,8 @@ cdef void sort_by_leaf(const Forest* forest, const Tree* tree, const Sorting* so
             sorting.leaves[n_leaves] = Leaf(
                 fork.node, fork.depth, fork.displaced, worth, forest.hashes[at.row]
             )
-            if sorting.measure == ATTRIBUTION:  # a box without extent, which cuts off every other row
+            if sorting.measure == ATTRIBUTION:
+                # A leaf is a box without extent, which cuts off every row but its own point.
                 visits[n_visits] = Visit(
                     point_of(forest, at.row), visits[fork.parent].box, placed, 0, fork.parent,
                     FLT_MIN, worth,

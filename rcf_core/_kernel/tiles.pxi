@@ -93,7 +93,7 @@ cdef size_t tile_scratch(const Forest* forest, Py_ssize_t count, Measure measure
 cdef void gather(
     const Tile* tile, const int32_t* order, Py_ssize_t count, float* columns, Py_ssize_t stride
 ) noexcept nogil:
-    """Write up to a chunk of rows column by column, `stride` floats apart, and find their `reach`.
+    """Write up to a chunk of rows column by column, `stride` floats apart, and find their reach.
 
     It moves eight rows and four columns at a time. So `order` must go on with valid rows up to
     the next multiple of 8, and `columns` must have room for those, in width / 2 columns.
@@ -109,7 +109,9 @@ cdef void gather(
         for i in range(0, count, 8):
             for k in range(4):
                 four[k] = sides_join(rows[i + k] + j, rows[i + k + 4] + j)
-            low = sides_min(low, sides_min(sides_min(four[0], four[1]), sides_min(four[2], four[3])))
+            low = sides_min(
+                low, sides_min(sides_min(four[0], four[1]), sides_min(four[2], four[3]))
+            )
             high = sides_max(
                 high, sides_max(sides_max(four[0], four[1]), sides_max(four[2], four[3]))
             )
@@ -354,6 +356,8 @@ cdef void score_tile(
             results[chosen[i]] = mean_over_trees(forest, head_of(&tile, i).total, measure == CODISP)
         return
 
+    cdef double* result
+    cdef const float* shares
     cdef double equal, scale = mean_over_trees(forest, 1, False)
     memset(tile.chunk_shares, 0, forest.width * CHUNK * sizeof(float))
     for t in range(forest.n_trees):
@@ -363,7 +367,8 @@ cdef void score_tile(
         if (t + 1) % SHARED_TREES and t + 1 < forest.n_trees:
             continue
         for i in range(count):
-            head = head_of(&tile, i)  # it has the leaves that equal the row, where no side stands out
+            head = head_of(&tile, i)  # has the leaves that equal the row, where no side stands out
+            result, shares = results + chosen[i] * 2 * dims, tile.shares + i * forest.width
             equal, head.total = head.total / (2 * dims), 0
             for s in range(2 * dims):
-                results[chosen[i] * 2 * dims + s] += scale * (tile.shares[i * forest.width + s] + equal)
+                result[s] += scale * (shares[s] + equal)

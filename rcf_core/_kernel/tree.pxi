@@ -38,7 +38,8 @@ cdef inline void replace(Tree* tree, int32_t old, int32_t new) noexcept nogil:
 
 
 cdef bint build(
-    const Forest* forest, Tree* tree, uint64_t time, const Cut* cuts, int32_t* rows
+    const Width* shape, const Forest* forest, Tree* tree, uint64_t time, const Cut* cuts,
+    int32_t* rows,
 ) noexcept nogil:
     """Grow the tree from its sample, with random cuts or with the given ones, in preorder.
 
@@ -46,7 +47,7 @@ cdef bint build(
     False if a given cut does not part its node's points.
     """
     cdef uint64_t random = stream(tree.seed, time, BUILDING)
-    cdef Py_ssize_t column, left, count = tree.size
+    cdef Py_ssize_t column, left, count = tree.size, width = width_of(shape, forest)
     cdef int32_t node, parent = NONE
     cdef bint right = False
     cdef float extent
@@ -60,19 +61,20 @@ cdef bint build(
     while count:
         extent = 0
         if count > 1:
-            box = box_of(forest, tree, tree.fresh[0], forest.width)
-            enclose(forest, rows, count, box)
-            extent = extent_of(box, forest.width)
+            box = box_of(forest, tree, tree.fresh[0], width)
+            enclose(forest, rows, count, box, width)
+            extent = extent_of(box, width)
         if extent > 0:
             if cuts == NULL:
-                column = pick_side(box, NULL, forest.width, 2 * uniform(&random) * extent) // 2
+                column = pick_side(box, NULL, width, 2 * uniform(&random) * extent) // 2
                 cut = Cut(column, cut_between(-box[2 * column], box[2 * column + 1], &random))
             else:
                 cut = cuts[tree.fresh[0]]
+                cut.value += 0  # no minus zero, for `step`
                 if not 0 <= cut.column < forest.dims:
                     return False
             left = split(
-                rows, count, forest.points + 2 * cut.column + 1, forest.width, cut.value, spare
+                rows, count, forest.points + 2 * cut.column + 1, width, cut.value, spare
             )
             if not 0 < left < count:
                 return False
@@ -95,11 +97,17 @@ cdef bint build(
 
 
 cdef inline int32_t step(
-    const Forest* forest, Node* nodes, int32_t node, const float* point, int32_t mass
+    Node* nodes, int32_t last_inner, int32_t node, const float* point, int32_t mass
 ) noexcept nogil:
     """Add `mass` to an inner node, and go to the point's child. A leaf is left as it is."""
-    nodes[node].mass += mass * (node < forest.capacity)
-    return nodes[node].child[goes_right(point, nodes[node].cut)]
+    cdef Node* at = nodes + <uint32_t>node
+    # As `goes_right`, but on the floats' bits, which takes half as long to answer.
+    cdef int32_t value, cut, left = at.child[0], right = at.child[1]
+    memcpy(&value, point + 1 + 2 * <size_t><uint32_t>at.cut.column, 4)
+    memcpy(&cut, &at.cut.value, 4)
+    cdef int32_t flip = <uint32_t>(cut >> 31) >> 1
+    at.mass += mass * (node <= last_inner)
+    return left ^ ((left ^ right) & -<int32_t>((value ^ flip) > (cut ^ flip)))
 
 
 cdef inline void shrink_upwards(
@@ -128,9 +136,9 @@ cdef void insert(
     cdef Node* nodes = tree.nodes
     cdef const float* point = point_of(forest, row)
     cdef Py_ssize_t width = width_of(shape, forest)
-    cdef int32_t leaf = start
-    while not is_leaf(forest, leaf):
-        leaf = step(forest, nodes, leaf, point, 1)
+    cdef int32_t leaf = start, last = forest.capacity - 1
+    while leaf <= last:
+        leaf = step(nodes, last, leaf, point, 1)
     nodes[leaf].mass += 1
     cdef float gap = distance(point, box_of(forest, tree, leaf, width), width)
     if gap == 0:
@@ -138,7 +146,6 @@ cdef void insert(
 
     # Each box that the point lies outside may cut it off. The highest that does so counts.
     cdef int32_t sibling = leaf, node = nodes[leaf].parent
-    cdef int32_t holder  # the first box that holds the point already
     cdef bint cuts
     cdef uint64_t state = random[0]
     while node != NONE:
@@ -146,16 +153,18 @@ cdef void insert(
         if gap == 0:
             break
         cuts = uniform(&state) * (<double>gap + nodes[node].extent) < gap
-        sibling += (node - sibling) * cuts
+        sibling += (node - sibling) * cuts  # no branch could be predicted
         node = nodes[node].parent
-    holder, random[0] = node, state
+    random[0] = state
+    cdef int32_t holder = node  # the first box that holds the point already
     node = leaf
     while node != nodes[sibling].parent:  # the point does not get this far down after all
         nodes[node].mass -= 1
         node = nodes[node].parent
 
     cdef const float* box = box_of(forest, tree, sibling, width)
-    cdef Py_ssize_t side = pick_side(box, point, width, uniform(random) * distance(point, box, width))
+    gap = distance(point, box, width)
+    cdef Py_ssize_t side = pick_side(box, point, width, uniform(random) * gap)
     cdef bint above = side % 2
     node = new_node(tree, False, nodes[sibling].mass + 1)
     if above:
@@ -193,15 +202,17 @@ cdef void exchange(
 ) noexcept nogil:
     """Remove one point and insert another. They descend in step, so that their waits overlap."""
     cdef Node* nodes = tree.nodes
+    cdef const float* boxes = tree.boxes
     cdef const float* old_point = point_of(forest, old_row)
     cdef const float* point = point_of(forest, row)
     cdef int32_t sibling, old = tree.root, new = tree.root, last = forest.capacity - 1
     cdef Py_ssize_t width = width_of(shape, forest)
-    while not is_leaf(forest, min(old, new)):
-        old = step(forest, nodes, old, old_point, -1)
-        new = step(forest, nodes, new, point, 1)
-        prefetch_box(tree.boxes + min(old, last) * width, width)
-        prefetch_box(tree.boxes + min(new, last) * width, width)
+    while min(old, new) <= last:
+        old = step(nodes, last, old, old_point, -1)
+        new = step(nodes, last, new, point, 1)
+        if width > 8:  # smaller boxes are mostly in the cache
+            prefetch_box(boxes + min(old, last) * width, width)
+            prefetch_box(boxes + min(new, last) * width, width)
     nodes[old].mass -= 1
     if nodes[old].mass == 0:
         sibling = remove_leaf(forest, tree, old, width)
@@ -210,47 +221,62 @@ cdef void exchange(
     insert(shape, forest, tree, row, new, random)
 
 
-cdef void offer(
-    const Width* shape, const Forest* forest, Tree* tree, uint64_t time, int32_t row
+cdef bint offer(
+    const Width* shape, const Forest* forest, Tree* tree, int32_t row, double key, uint64_t* random
 ) noexcept nogil:
-    """Draw the row's key. If it is among the smallest, the row joins the sample and the tree."""
-    cdef uint64_t random = stream(tree.seed, time, STREAMING)
-    cdef double u = uniform(&random), age = forest.decay * <int64_t>time
+    """If the row's key is among the smallest, the row joins the sample and the tree."""
     cdef double* keys = tree.keys
-    cdef bint full = tree.size == forest.capacity
-    # Most rows are turned away without a logarithm, since -ln u >= 1 - u.
-    if full and 1 - u >= exp(keys[0] + age):
-        return
-    cdef double key = log(-log(u)) - age
-    cdef Py_ssize_t slot, other
-    if full:
+    cdef int32_t* rows = tree.rows
+    cdef Py_ssize_t slot, other, size = tree.size
+    cdef int32_t old_row
+    if size == forest.capacity:
         if key >= keys[0]:
-            return
-        exchange(shape, forest, tree, tree.rows[0], row, &random)
-        slot, other = 0, 1
-        while other < tree.size:
-            other += keys[min(other + 1, tree.size - 1)] > keys[other]
+            return False
+        old_row, slot, other = rows[0], 0, 1
+        while other < size:
+            other += keys[min(other + 1, size - 1)] > keys[other]
             if keys[other] <= key:
                 break
-            keys[slot], tree.rows[slot] = keys[other], tree.rows[other]
+            keys[slot], rows[slot] = keys[other], rows[other]
             slot, other = other, 2 * other + 1
+        keys[slot], rows[slot] = key, row
+        prefetch_box(point_of(forest, rows[0]), width_of(shape, forest))  # the next to leave
+        exchange(shape, forest, tree, old_row, row, random)
     else:
-        insert(shape, forest, tree, row, tree.root, &random)
-        slot = tree.size
-        tree.size += 1
+        slot = size
         while slot and keys[(slot - 1) // 2] < key:
             other = (slot - 1) // 2
-            keys[slot], tree.rows[slot] = keys[other], tree.rows[other]
+            keys[slot], rows[slot] = keys[other], rows[other]
             slot = other
-    keys[slot], tree.rows[slot] = key, row
+        keys[slot], rows[slot] = key, row
+        tree.size += 1
+        insert(shape, forest, tree, row, tree.root, random)
+    return True
 
 
 cdef void update_trees(
     const Width* shape, const Forest* forest, Py_ssize_t first_tree, Py_ssize_t stop_tree,
     uint64_t time, const int32_t* rows, Py_ssize_t count,
 ) noexcept nogil:
-    """Offer some rows to some trees: one tree at a time, while it is in the cache."""
+    """Offer some rows to some trees: one tree at a time, while it is in the cache.
+
+    Most rows are turned away without a logarithm. Since -ln u >= 1 - u, a key is too large if 1 - u
+    reaches exp(largest key + age). `limit` is never below that.
+    """
     cdef Py_ssize_t i, t
+    cdef Tree* tree
+    cdef uint64_t random
+    cdef double u, age, limit, growth = exp(forest.decay) * (1 + 1e-12)
+    cdef bint changed
     for t in range(first_tree, stop_tree):
+        tree, changed = forest.trees + t, True
         for i in range(count):
-            offer(shape, forest, forest.trees + t, time + i, rows[i])
+            random = stream(tree.seed, time + i, STREAMING)
+            u, age = uniform(&random), forest.decay * <int64_t>(time + i)
+            if changed:
+                limit = exp(tree.keys[0] + age) if tree.size == forest.capacity else 1
+            else:
+                limit *= growth
+            changed = not 1 - u >= limit and offer(
+                shape, forest, tree, rows[i], log(-log(u)) - age, &random
+            )

@@ -122,6 +122,15 @@ def test_the_engine_checks_its_state(forest, change):
         forest._grow(state._replace(**change(state)))
 
 
+def test_a_cut_at_minus_zero_keeps_zero_on_its_left():
+    forest = RandomCutForest(n_trees=1, sample_size=8, seed=0).fit([[0], [0], [1]])
+    state = forest._state(forest._engine)
+    state.cuts["value"] = -0.0
+    forest._engine = forest._grow(state)
+    forest.update([[0]])
+    assert_sound(forest)
+
+
 def test_the_engine_checks_its_other_arguments(forest):
     engine, state = forest._engine, forest._state(forest._engine)
     for call in [
