@@ -1,4 +1,4 @@
-"""Run the checks on the detectors of every library that `evaluate` takes.
+"""Run the checks on the detectors of scikit-learn, PyOD, River, aeon and PySAD.
 
     .ci/libraries
     .venv-libraries/bin/python -m pip install combo suod
@@ -81,7 +81,7 @@ OPTIONS = {
         "xStream": {"num_components": 10, "n_chains": 10, "depth": 8},
     },
 }
-FIT_ON = {"MatrixProfile": "all", "RelativeEntropy": "stream"}
+FIT_ON = {"MatrixProfile": "all"}
 ONE_COLUMN = {
     *("MAD", "KNNCAD", "MedianAbsoluteDeviation", "RelativeEntropy", "SeasonalESD"),
     *("SeasonalHybridESD", "StandardAbsoluteDeviation"),
