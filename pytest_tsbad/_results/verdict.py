@@ -149,7 +149,7 @@ def _forbidden_look_ahead(plan: Plan, name: str, result: FileResult) -> str | No
     found = result.look_ahead
     if not plan.causal or found is None or found.kind == "none":
         return None
-    return f"no score may depend on later rows, but on {name}: {found}. {found.explanation}"
+    return f"no score may depend on later rows, but on {name}: {found}: {found.explanation}"
 
 
 def _judge_look_ahead(evaluation: Evaluation, verdict: Verdict) -> None:

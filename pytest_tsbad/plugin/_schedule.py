@@ -27,6 +27,10 @@ from pytest_tsbad.plugin._project import MOST_ENTRIES, entries_below, text_of
 from pytest_tsbad.plugin._resume import Journal
 from pytest_tsbad.plugin._worker import FileRun, Worker
 
+# Options under which another run judges the tests that this one leaves out: --lf, and those of
+# pytest-split and pytest-testmon.
+PARTIAL_RUNS = ("lf", "splits", "testmon", "testmon_forceselect")
+
 
 @dataclass(frozen=True)
 class Aggregate:
@@ -182,7 +186,7 @@ class Scheduler:
         return not expression or matches_markers(item, expression)
 
     def _deselected_unawares(self, test: CorpusTest) -> str | None:
-        """The option that took a test that was asked for, unless the user typed it to do so."""
+        """What took away a test that was asked for, unless the user typed it to do so."""
         options = self.options
         reached = [item for item in test.every_item if item in self.collected]
         asked = (options.typed_corpus and not options.names_tests) or self._picked_out(test)
@@ -193,7 +197,11 @@ class Scheduler:
             return None
         if not self._matches_markers(reached[-1]):
             return f'-m "{self.config.option.markexpr}" leaves it out: add -m tsb_ad'
-        return value and f'"{value}" in addopts leaves it out'
+        if value:
+            return f'"{value}" in addopts leaves it out'
+        if any(self.config.getoption(name, None) for name in PARTIAL_RUNS):
+            return None
+        return "a hook in a conftest.py or another plugin leaves it out"
 
     def _account_for(
         self, baseline_files: Collection[Path], imported: Collection[Path], results: Results

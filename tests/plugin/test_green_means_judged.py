@@ -80,6 +80,18 @@ def test_addopts_cannot_deselect_what_is_asked_for(repo, addopts, asking):
     result.stdout.fnmatch_lines([NONE_JUDGED, "  test_det.py::test_it: *leaves it out*"])
 
 
+def test_nor_can_a_hook(repo):
+    repo.write("def test_other(): pass", "test_other")
+    repo.pytester.makeconftest("""
+        def pytest_collection_modifyitems(items):
+            items[:] = [item for item in items if "slow" not in item.keywords]
+    """)
+    repo.pytest().assert_outcomes(passed=1)
+    result = repo.pytest(repo.flag)
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines([NONE_JUDGED, "  test_det.py::test_it: a hook *leaves it out"])
+
+
 @pytest.mark.parametrize(
     ("source", "name"),
     [
