@@ -57,6 +57,8 @@ def section(evaluation: Evaluation, verdict: Verdict, *, detailed: bool) -> Iter
     elif evaluation.files and not detailed:
         yield _dataset_table(evaluation)
     yield from verdict.notes
+    if verdict.changes and any(map(_varies_by_seed, evaluation.files.values())):
+        yield "before and after are means over the seeds; all other figures are the first seed's"
     yield from _alerts(evaluation, detailed=detailed)
     if detailed:
         yield from _details(evaluation, verdict)
@@ -64,6 +66,10 @@ def section(evaluation: Evaluation, verdict: Verdict, *, detailed: bool) -> Iter
         yield from thin[:MOST_FILES]
         if len(thin) > MOST_FILES:
             yield f"left out: {len(thin) - MOST_FILES} more files"
+
+
+def _varies_by_seed(file: FileResult) -> bool:
+    return any(rerun != file.metrics for rerun in file.reruns)
 
 
 def _alerts(evaluation: Evaluation, *, detailed: bool) -> Iterator[Block]:

@@ -17,14 +17,15 @@ MARGIN = 20
 
 def figure(plot: Plot) -> str:
     trace = plot.trace
-    lanes = [_curve_lane(trace, band, "signal") for band in trace.signals]
+    moving = [band for band in trace.signals if band.bottom < band.top]
+    lanes = [_curve_lane(trace, band, "signal") for band in moving or trace.signals]
     lanes.append(_curve_lane(trace, trace.score, "score", trace.threshold))
     keys = {"events": "labelled anomaly"}
     if trace.alerts:
         kinds = {"false": FALSE_ALERT, "true": TRUE_ALERT}
         marks = (_stripes(trace.alerts, level, kind) for kind, level in kinds.items())
         lanes.append(_lane(trace, "alerts", "alerts", "", "".join(marks)))
-        value = f" {trace.threshold:.3g}" if trace.signals else ""
+        value = f" {trace.threshold:.{_digits(trace.score)}g}" if trace.signals else ""
         keys |= {"threshold": f"threshold{value}", "true": "alert", "false": "false alert"}
     if plot.before:
         lanes.append(_curve_lane(trace, sketch_band(plot.before), "before"))
@@ -44,10 +45,16 @@ def _short_times(times: Sequence[str]) -> list[str]:
     return minutes if len(set(minutes)) == len(times) else list(times)
 
 
+def _digits(band: Band) -> int:
+    """Enough to tell the band's two ends apart."""
+    return next((n for n in range(3, 10) if f"{band.bottom:.{n}g}" != f"{band.top:.{n}g}"), 3)
+
+
 def _curve_lane(trace: Trace, band: Band, kind: str, threshold: float | None = None) -> str:
     name = f"column {band.name}" if band.name.isdigit() else escape(band.name)
     scaled = kind == "signal" or (band.bottom, band.top) != (0, 1)  # a stored score has no scale
-    span = f"{band.bottom:.3g} to {band.top:.3g}" if scaled else ""
+    digits = _digits(band)
+    span = f"{band.bottom:.{digits}g} to {band.top:.{digits}g}" if scaled else ""
     width = len(trace.events)
     shapes = f'<path class="curve" d="{_outline(band, width)}"/>'
     if threshold is not None:

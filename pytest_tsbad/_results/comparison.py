@@ -318,14 +318,12 @@ def _left_out(comparison: Comparison, shared: list[str]) -> Iterator[str]:
 
 def _remarks(comparison: Comparison) -> Iterator[str]:
     methods = comparison.methods
+    if baselines := [name for name, method in methods.items() if method.is_baseline]:
+        but = ", except where a run has the same scores" * (len(baselines) < len(methods))
+        yield f"a baseline's figures are means over its seeds{but}: {some(baselines)}"
     for name, method in methods.items():
         if lost := method.failed:
             yield f"{name} failed to score {len(lost)} file(s), which may flatter it: {some(lost)}"
-        if method.is_baseline:
-            yield (
-                f"{name} is a baseline: its figures are means over its seeds, except where a run "
-                "has the same scores"
-            )
         entries = [(method.files[file], comparison.known[file]) for file in comparison.files]
         if partial := sum((own.rows_used or inf) < (facts.rows or 0) for own, facts in entries):
             yield (

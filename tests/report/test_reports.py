@@ -199,3 +199,24 @@ def test_the_command_never_replaces_its_input(make_run, tmp_path, capsys):
     assert main(["report", str(path), f"--html={tmp_path}/./results.json"]) == 4
     assert "given twice" in capsys.readouterr().err
     assert path.read_text() == stored
+
+
+def test_a_plot_tells_a_narrow_range_apart_and_leaves_out_flat_columns(regression):
+    results = regression()
+    files = results.tests["test_it"].files
+    trace = files["broken"].trace
+    flat = replace(trace.signals[0], name="idle", bottom=0.0, top=0.0)
+    score = replace(trace.score, bottom=0.21301, top=0.21304)
+    trace = replace(trace, signals=(*trace.signals, flat), score=score)
+    files["broken"] = replace(files["broken"], trace=trace)
+    texts = Page(as_page(results)).texts
+    assert "0.21301 to 0.21304" in texts
+    assert "idle" not in texts
+
+
+def test_a_noisy_detector_s_report_says_which_figures_are_means_over_seeds(regression):
+    results = regression()
+    assert "means over the seeds" not in as_markdown(results)
+    files = results.tests["test_it"].files
+    files["broken"] = files["broken"].with_rerun(files["fine"])
+    assert "means over the seeds" in as_markdown(results)
