@@ -48,4 +48,4 @@ $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.made pyproject.toml
 bench-setup: $(VENV)/.built $(VENV)/.test $(VENV)/.bench
 
 include sanitize.mk
-sanitize: $(VENV)/.built $(VENV)/.test
+sanitize sanitize-short: $(VENV)/.built $(VENV)/.test

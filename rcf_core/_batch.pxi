@@ -131,7 +131,7 @@ cdef inline bint one_by_one(const Batch* job) noexcept nogil:
 
 cdef Py_ssize_t tile_size(Py_ssize_t count, Py_ssize_t dims, Py_ssize_t threads) noexcept nogil:
     """Enough rows to fill the lanes at each leaf, few enough for the cache, and equal shares."""
-    cdef Py_ssize_t tiles = 1 + (count - 1) // min(8192, max(2048, 2 ** 18 // dims))
+    cdef Py_ssize_t tiles = 1 + (count - 1) // min(32768, max(4096, 2 ** 19 // dims))
     tiles = min((tiles + threads - 1) // threads * threads, 1 + count // 64)
     return (count + tiles - 1) // tiles
 
