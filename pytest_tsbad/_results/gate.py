@@ -20,6 +20,7 @@ Files = Mapping[str, FileResult]
 
 CHANCE_SIGMAS = 3  # random scores get no further than this many of their standard deviations
 COLLAPSED, AT_CHANCE = "constant scores", "fell to chance"
+LOG_ODDS = 0.55  # times `sigmas`: the evidence at which many files that fell fail their group
 MOST_SEEDS = 3  # times the baseline's, for a file that may have had a run of bad luck
 
 
@@ -133,12 +134,17 @@ class Limits:
         return all(old[m] == round(new[m], DIGITS) for old, new in reruns for m in old if m in new)
 
     def may_be_unlucky(self, name: str, result: FileResult) -> bool:
-        """Whether a file needs another seed, since it fails by a rule that ignores its noise."""
+        """Whether a file needs another seed, since it fails without its noise having counted.
+
+        Two rules ignore the noise, and seeds that all gave the same figures have not shown it.
+        """
         if not self.noisy or 1 + len(result.reruns) >= MOST_SEEDS * len(self.baseline.seeds):
             return False
         changes = (self.change("file", name, m, {name: result}) for m in self.metrics(name, result))
         remarks = {change.remark for change in changes if change.worse}
-        return remarks == {AT_CHANCE} if remarks else self._collapsed(name, result)
+        if not remarks:
+            return self._collapsed(name, result)
+        return remarks == {AT_CHANCE} or not _varies(result)
 
     def metrics(self, name: str, result: FileResult) -> list[str]:
         """Those by which the file is judged."""
@@ -217,7 +223,7 @@ class Limits:
             each = [pair.odds(_least(least, metric, pair.before)) for metric, pair in pairs.items()]
             odds[name] = fmean(each or [1])
         tries = 1 + len(set(self.baseline.datasets.values())) if level == "dataset" else 1
-        if log_odds(odds.values()) <= self.tolerance.sigmas / 2 + math.log(tries):
+        if log_odds(odds.values()) <= LOG_ODDS * self.tolerance.sigmas + math.log(tries):
             return ()
         if any(
             change.worse for name in results for change in self.file_changes(name, results[name])

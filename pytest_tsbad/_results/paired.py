@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 # The fault that `log_odds` expects: the share of the files that it harms, and the size of each
-# drop in units of its noise. Other values would cost power, but not raise false alarms.
-HARMED_SHARE, HARM = 0.3, 2.5
+# drop in units of its noise. Both were tuned: see docs/measurements/gate.md.
+HARMED_SHARE, HARM = 0.4, 2.5
 
 
 class Paired:
@@ -23,9 +23,9 @@ class Paired:
         paired = len(old) == len(new)
         if paired:
             own = variance(drops) / len(drops)
-        else:  # one side stopped early or had fewer seeds. A single run has the other's noise
-            own = variance(old if old[1:] else new) / len(old)
-            own += variance(new if new[1:] else old) / len(new)
+        else:  # One side stopped early or had fewer seeds. It may have missed the other's noise.
+            own = variance(old if len(set(old)) > 1 else new) / len(old)
+            own += variance(new if len(new) > 1 else old) / len(new)
         # The standard error of `before - after`.
         self.error = math.sqrt(own + typical * (1 / len(old) + 1 / len(new)))
         # The same, if each seed's drop were as likely to have been a gain. It needs no estimate

@@ -127,6 +127,10 @@ def _against_saving(evaluation: Evaluation, gate: Gate, verdict: Verdict) -> lis
         both = replace(plan, files={name: plan.files[name] for name in known})
         limits = Limits(old, replace(gate.tolerance, metrics=shared))
         faults += _compare(Evaluation(both, known), limits, verdict)
+    else:
+        faults.append(
+            f"the baseline {gate.path} holds none of the metrics, so it cannot judge them"
+        )
     return faults
 
 

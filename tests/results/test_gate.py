@@ -164,6 +164,12 @@ def test_an_entry_that_stopped_by_luck_takes_the_noise_of_its_dataset():
     assert run_item(plan, "a1", [0.7, 0.7, 0.9, 0.7, 0.7]) == (5, None)
 
 
+def test_a_file_with_two_outcomes_gets_seeds_until_it_shows_both():
+    plan = plan_of({"a1": [0.9, 0.9], "b1": WILD})
+    assert run_item(plan, "a1", [0.7] * 12 + [0.9]) == (13, None)
+    assert "a1: auc_roc before 0.9000, after 0.7000" in run_item(plan, "a1", [0.7] * 15)[1]
+
+
 @pytest.mark.parametrize("format_1", [False, True])
 @pytest.mark.parametrize("saved", [[0.2] * 5, [0.1, 0.9, 0.5, 0.2, 0.7], [FLAT, 0.9] * 2 + [0.8]])
 def test_a_collapse_to_constant_scores_always_fails(saved, format_1):
@@ -225,6 +231,16 @@ def test_the_smallest_drop_that_a_save_names_is_the_one_that_fails():
 
 def test_a_save_says_when_random_scores_would_pass():
     assert "random scores could pass" in sensitivity(plan_of({"a1": [0.5] * 2}).gate.limits)[-1]
+
+
+@pytest.mark.parametrize(("mode", "status"), [("save", "failed"), ("accept", "passed")])
+def test_a_save_cannot_get_round_the_baseline_by_other_metrics(mode, status):
+    old, new = plan_of({"a1": [0.9] * 2}).gate.baseline, plan_of({"a1": [0.1] * 2}, "auc_pr")
+    plan = replace(new, gate=replace(new.gate, baseline=old, mode=mode))
+    evaluation = Evaluation(plan, {"a1": result([0.1] * 2, "auc_pr")})
+    verdict = judge(Results(0, {"test": evaluation})).tests["test"]
+    assert (verdict.status, bool(verdict.new_baseline)) == (status, mode == "accept")
+    assert "holds none of the metrics" in " ".join(verdict.problems + verdict.notes)
 
 
 def test_a_quick_run_takes_small_clear_files_from_each_dataset():
