@@ -49,7 +49,7 @@ class Trace:
     start: int
     stop: int
     events: bytes  # 1 for each bin that holds a labelled row
-    signals: tuple[Band, ...]  # the columns that stray furthest in the labelled rows
+    signals: tuple[Band, ...]  # the columns that stray furthest in the anomalies and false alerts
     score: Band  # after the protocol's smoothing
     times: tuple[str, ...] = ()  # of TICKS evenly spaced rows, if the series has a clock
     threshold: float | None = None  # on the score's scale
@@ -102,12 +102,18 @@ def trace(series: Series, scored: slice, scores: Floats, threshold: float | None
         return np.maximum.reduceat(rows, edges).astype(np.uint8).tobytes()
 
     shown = _most_telling(values, np.flatnonzero(labels))
+    if threshold is not None and len(false := np.flatnonzero((scores > threshold) & (labels == 0))):
+        behind_false_alerts = _most_telling(values, false)
+        shown = behind_false_alerts[: 1 if labels.any() else SIGNALS] + shown
     ticks = np.linspace(scored.start, scored.stop - 1, TICKS).round()
     return Trace(
         scored.start,
         scored.stop,
         marks(labels),
-        tuple(band(series.columns[dim], values[:, dim]) for dim in shown),
+        tuple(
+            band(series.columns[dim], values[:, dim])
+            for dim in sorted([*dict.fromkeys(shown)][:SIGNALS])
+        ),
         band("score", scores, threshold),
         times=() if series.times is None else tuple(when(series, int(row)) for row in ticks),
         threshold=threshold,
@@ -133,12 +139,13 @@ def _levels(line: Floats, bottom: float, top: float, highest: int = 255) -> byte
     return np.rint((line / 2 - bottom / 2) / height * highest).astype(np.uint8).tobytes()
 
 
-def _most_telling(values: Floats, labelled: Indices) -> list[int]:
-    if values.shape[1] <= SIGNALS or not len(labelled):
+def _most_telling(values: Floats, rows: Indices) -> list[int]:
+    """The columns that stray furthest in those rows, the furthest first."""
+    if values.shape[1] <= SIGNALS or not len(rows):
         return list(range(min(SIGNALS, values.shape[1])))
     usual = values[:: len(values) // 2000 + 1]
-    unusual = values[labelled[:: len(labelled) // 2000 + 1]]
+    unusual = values[rows[:: len(rows) // 2000 + 1]]
     with np.errstate(all="ignore"):  # a constant column gives NaN, which sorts last
         stray = np.abs(unusual - np.median(usual, axis=0)).mean(axis=0)
         stray /= np.concatenate([usual, unusual]).std(axis=0)
-    return sorted(np.argsort(-stray, kind="stable")[:SIGNALS].tolist())
+    return [int(dim) for dim in np.argsort(-stray, kind="stable")[:SIGNALS]]

@@ -16,6 +16,7 @@ from pytest_tsbad.protocol import LEADERBOARD, FileResult, Protocol
 Status = Literal["failed", "not judged", "passed", "measured"]
 
 DESELECTED = "the aggregate item was deselected"
+STOPPED = "the run stopped early"
 SKIPPED = "Skipped: "  # how pytest begins the reason of a skip
 
 

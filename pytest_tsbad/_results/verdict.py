@@ -5,6 +5,7 @@ from pytest_tsbad._results.alerts import meaningless, threshold_notes
 from pytest_tsbad._results.floor import Floor, check_floor
 from pytest_tsbad._results.model import (
     DESELECTED,
+    STOPPED,
     Evaluation,
     Plan,
     Results,
@@ -96,9 +97,8 @@ def _judge_coverage(evaluation: Evaluation, verdict: Verdict) -> None:
         advice = 'Select them too, or leave the aggregate out with -k "... and not aggregate"'
         verdict.problems.append(f"{listed(title, missing)}\n{advice}")
     if evaluation.withheld and plan.gated:
-        causes = [f"only {expected - len(missing)} of {expected} files were selected"] * bool(
-            missing
-        )
+        verb = "ran" if evaluation.withheld == STOPPED else "were selected"
+        causes = [f"only {expected - len(missing)} of {expected} files {verb}"] * bool(missing)
         if not missing or evaluation.withheld != DESELECTED:
             causes.append(evaluation.withheld)
         if _open_floors(evaluation):

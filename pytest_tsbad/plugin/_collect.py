@@ -15,7 +15,7 @@ import pytest
 
 from pytest_tsbad.plugin._options import GATES, Options
 from pytest_tsbad.plugin._private import fixture_functions
-from pytest_tsbad.plugin._project import text_of
+from pytest_tsbad.plugin._project import may_be_owned, text_of
 
 if TYPE_CHECKING:
     from pytest_tsbad.plugin._options import Source
@@ -94,7 +94,9 @@ class Collection:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         gates = any(any(map(item.get_closest_marker, GATES)) for item in session.items)
         expected = self.options.for_corpus_tests or "tsb_ad" in self.options.named_markers
-        if self.tests or self.baseline_files or self.skipped_modules or gates or expected:
+        root = session.config.rootpath
+        orphans = (not may_be_owned(path, root, self.imported) for path in self.baseline_files)
+        if self.tests or self.skipped_modules or gates or expected or any(orphans):
             from pytest_tsbad.plugin._schedule import Scheduler
 
             scheduler = Scheduler(self.options, session, self.tests, self.collected)

@@ -14,7 +14,7 @@ from pytest_tsbad._errors import TsbadError
 from pytest_tsbad._files import claimed
 from pytest_tsbad._report.outputs import write_baselines, write_outputs
 from pytest_tsbad._report.terminal import summary, verdict_text
-from pytest_tsbad._results.model import SKIPPED, RunVerdict
+from pytest_tsbad._results.model import SKIPPED, STOPPED, RunVerdict
 from pytest_tsbad._results.storage import decode
 from pytest_tsbad._results.verdict import file_problem, judge
 from pytest_tsbad.plugin._options import Options, claim_outputs
@@ -122,9 +122,11 @@ class Controller:
         if self.schedule.usage_errors:
             return
         for test in self.results.tests.values():
-            test.withheld = "the run stopped early"
+            test.withheld = STOPPED
         if self.results.tests or self.options.for_corpus_tests:
-            self.results.problems.append("the run stopped early")
+            self.results.problems.append(STOPPED)
+        if any(test.files for test in self.results.tests.values()):
+            self.results.notes.append("to keep the files that it finished, add --tsb-ad-resume")
         self.written += self._write(self._judge())
         if self.schedule.aggregates and isinstance(error, pytest.exit.Exception):
             error.returncode = error.returncode or pytest.ExitCode.INTERRUPTED
@@ -195,7 +197,7 @@ class Controller:
         again = []
         for test_id, aggregate in self.schedule.aggregates.items():
             status = self.verdict.tests[test_id].status if self.verdict else "not judged"
-            unreached = aggregate.selected and "the run stopped early" in self.results.problems
+            unreached = aggregate.selected and STOPPED in self.results.problems
             owed = aggregate.nodeid in failed_before or unreached
             if status == "failed" or (owed and (status != "passed" or self.options.quick)):
                 again.append(aggregate.nodeid)

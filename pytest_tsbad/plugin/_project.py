@@ -1,8 +1,9 @@
 """Finding and reading the files of the user's project."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 
 MOST_ENTRIES = 50_000  # a rootdir that holds more is no project, but perhaps a home folder
@@ -38,3 +39,20 @@ def entries_below(roots: Iterable[Path]) -> Iterator[os.DirEntry[str]]:
 
     for root in sorted(roots):
         yield from walk(root, is_root=True)
+
+
+def may_be_owned(baseline: Path, root: Path, imported: Collection[Path]) -> bool:
+    """By a test in a module that this run has not imported: by its name, or through `path=`."""
+    name = baseline.name.replace(".demo.json", ".json")
+    entries = islice(entries_below([root]), MOST_ENTRIES)
+    everywhere = (Path(entry) for entry in entries if entry.name.endswith(".py"))
+    for module in chain(baseline.parent.glob("*.py"), everywhere):
+        if module in imported:
+            continue
+        named_after = name.startswith(f"{module.stem}.")
+        if named_after and module.parent == baseline.parent:
+            return True
+        text = text_of(module)
+        if b"tsb_ad_baseline" in text and (named_after or os.fsencode(name) in text):
+            return True
+    return False

@@ -87,7 +87,7 @@ class Journal:
                     elif record.results:
                         self._finished[test.id, name] = record.results
         self.notes.append(f"resumed with {len(self._finished)} finished file(s)")
-        if stale:
+        if stale and not self._finished:  # else they are from a run before the last
             self.notes.append(
                 f"{stale} file(s) start afresh: the project's code, its packages, a file or "
                 "variable that it names, or the settings have changed"

@@ -6,11 +6,10 @@ that the run asked for ends up in the schedule: to be judged, or with the reason
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import chain, groupby, islice
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -23,7 +22,7 @@ from pytest_tsbad.plugin._markers import own_marks
 from pytest_tsbad.plugin._options import GATES, OWN_MARKERS, Options
 from pytest_tsbad.plugin._plan import CorpusTest, demo_path
 from pytest_tsbad.plugin._private import matches_keyword, matches_markers, matches_names
-from pytest_tsbad.plugin._project import MOST_ENTRIES, entries_below, text_of
+from pytest_tsbad.plugin._project import may_be_owned
 from pytest_tsbad.plugin._resume import Journal
 from pytest_tsbad.plugin._worker import FileRun, Worker
 
@@ -213,29 +212,13 @@ class Scheduler:
         owned = {one.resolve() for path in paths for one in (path, demo_path(path))}
         for path in (path for path in baseline_files if path.resolve() not in owned):
             name = path.relative_to(path.parent.parent).as_posix()
-            if not self._may_be_owned(path, imported):
+            if not may_be_owned(path, self.config.rootpath, imported):
                 results.problems.append(
                     f"the baseline {name} belongs to no test. Give its test the tsb_ad_baseline "
                     "marker again, rename the file after the test, or delete it"
                 )
             elif any(test.plan for test in self.tests):  # as under `collect_ignore`
                 results.notes.append(f"not judged: {name}, whose test was not collected")
-
-    def _may_be_owned(self, baseline: Path, imported: Collection[Path]) -> bool:
-        """By a test in a module that this run has not imported: by its name, or through `path=`."""
-        name = baseline.name.replace(".demo.json", ".json")
-        entries = islice(entries_below([self.config.rootpath]), MOST_ENTRIES)
-        everywhere = (Path(entry) for entry in entries if entry.name.endswith(".py"))
-        for module in chain(baseline.parent.glob("*.py"), everywhere):
-            if module in imported:
-                continue
-            named_after = name.startswith(f"{module.stem}.")
-            if named_after and module.parent == baseline.parent:
-                return True
-            text = text_of(module)
-            if b"tsb_ad_baseline" in text and (named_after or os.fsencode(name) in text):
-                return True
-        return False
 
     def _pointless(self, results: Results) -> Iterator[str]:
         """Options that promise a judgement, in a run that has no test to judge."""

@@ -203,6 +203,13 @@ def test_a_baseline_that_belongs_to_no_test_fails_the_run(repo, edit, workers):
     result.stdout.fnmatch_lines(["*test_det.test_it.baseline.json belongs to no test*"])
 
 
+def test_an_ordinary_test_beside_a_baseline_imports_no_numpy(repo):
+    repo.write(BASELINED)
+    assert repo.run("--tsb-ad-save-baseline").ret == 0
+    repo.pytester.makepyfile(test_plain="import sys\ndef test(): assert 'numpy' not in sys.modules")
+    repo.pytester.runpytest_subprocess("test_plain.py").assert_outcomes(passed=1)
+
+
 def test_a_baseline_whose_module_a_conftest_ignores_is_named(repo):
     repo.write(BASELINED, "test_two")
     assert repo.run("--tsb-ad-save-baseline").ret == 0

@@ -15,6 +15,7 @@ from pytest_tsbad._results.model import Evaluation, Gate, Plan, Results
 from pytest_tsbad._results.storage import dump_baseline, dump_results, load_baseline, load_results
 from pytest_tsbad._results.verdict import judge
 from pytest_tsbad._series import Data
+from pytest_tsbad._trace import trace
 from pytest_tsbad.protocol import FROZEN, LEADERBOARD, accept, detect, measure
 
 ROWS, TRAIN = 2880, 4000  # two days of test rows
@@ -355,3 +356,13 @@ def test_under_a_fixed_threshold_chance_flags_as_many_rows_on_any_scale():
     assert chance(1, 1) == chance(100, 100)
     assert chance(1, 1)["false_alarm_rate"] == pytest.approx(185, abs=25)
     assert (chance(1, 99)["recall"], chance(1, -99)["recall"]) == (0, 1)
+
+
+def test_a_plot_shows_the_column_behind_the_false_alerts():
+    values, labels = np.random.default_rng(0).normal(size=(1000, 6)), np.zeros(1000, np.int8)
+    labels[300:350] = 1
+    values[300:350, :3] += [5, 4, 3]
+    values[700:, 5] += 9  # a deploy
+    series = Series("web", "hosts", lambda: Data(tuple("abcdef"), values, labels, 100))
+    shown = trace(series, slice(100, 1000), values[100:].max(axis=1), threshold=4)
+    assert [band.name for band in shown.signals] == ["a", "b", "f"]
