@@ -144,7 +144,7 @@ class Limits:
         remarks = {change.remark for change in changes if change.worse}
         if not remarks:
             return self._collapsed(name, result)
-        return remarks == {AT_CHANCE} or not _varies(result)
+        return remarks == {AT_CHANCE} or not (_varies(result) or _varies(self.baseline.files[name]))
 
     def metrics(self, name: str, result: FileResult) -> list[str]:
         """Those by which the file is judged."""

@@ -42,8 +42,12 @@ def file_regression(plan: Plan, name: str, result: FileResult) -> str | None:
 def judge_baseline(evaluation: Evaluation, gate: Gate, verdict: Verdict) -> None:
     plan = evaluation.plan
     if cause := gate.unusable(plan.setup):
-        unreadable = f"{cause}\nRestore it. To replace it unseen, {ACCEPT}"
-        verdict.problems.append(unreadable if gate.problem else _stale(cause))
+        if gate.problem:
+            verdict.problems.append(f"{cause}\nRestore it. To replace it unseen, {ACCEPT}")
+        elif gate.baseline and not _shared_metrics(plan, gate):
+            verdict.problems.append(f"{cause}\nTo replace it unseen, {ACCEPT}")
+        else:
+            verdict.problems.append(_stale(cause))
         return
     for gone in _lacking(plan, gate):
         advice = f"Run on the whole corpus. If they are gone for good, {ACCEPT}"
@@ -118,7 +122,7 @@ def _against_saving(evaluation: Evaluation, gate: Gate, verdict: Verdict) -> lis
         verdict.notes += _cost_note(evaluation.files)
         return [gate.problem] if gate.problem else []
     faults = _lacking(plan, gate)
-    if shared := tuple(metric for metric in gate.tolerance.metrics if metric in old.metrics):
+    if shared := _shared_metrics(plan, gate):
         known = {
             name: result
             for name, result in evaluation.files.items()
@@ -231,6 +235,13 @@ def _over_budget(change: CostChange, tolerance: Tolerance) -> list[str]:
 def _unmetered(gate: Gate, files: Iterable[FileResult]) -> bool:
     bounded = gate.tolerance.max_slowdown or gate.tolerance.max_memory
     return bool(bounded) and any(file.cost is None for file in files)
+
+
+def _shared_metrics(plan: Plan, gate: Gate) -> tuple[str, ...]:
+    """By which the old baseline judges a save: the gated ones, or else any honest one it holds."""
+    held = [metric for metric in gate.limits.baseline.metrics if metric != "pa_f1"]
+    gated = tuple(metric for metric in gate.tolerance.metrics if metric in held)
+    return gated or tuple(metric for metric in plan.protocol.measured if metric in held)
 
 
 def _lacking(plan: Plan, gate: Gate) -> list[str]:
