@@ -8,9 +8,11 @@ if [ -d "$data" ] || [ -v TSBAD_DATA ]; then export TSBAD_DATA=$data; fi
 unset PYTHONPATH PYTHONDONTWRITEBYTECODE # pip compiles nothing here, so the first import has to
 mkdir -p "$work"
 
-# The tests, less those that need a detector library.
-mapfile -t light_tests < <(cd "$project" && grep -rlE --include='*.py' '^(from|import) (pyod|river)' tests)
-light_tests=(tests "${light_tests[@]/#/--ignore=}")
+# The compiled code, the commands, and what deals with files and processes.
+core_tests=(
+    tests/platforms tests/forest tests/metrics tests/results/test_stored_formats.py
+    tests/plugin/test_{portability,commands}.py tests/detectors/test_command.py
+)
 main_job=(--pyargs pytest_tsbad.suite --tsb-ad-demo -m slow -n 2)
 
 install_debian_packages() {
