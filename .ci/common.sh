@@ -12,6 +12,7 @@ mkdir -p "$work"
 core_tests=(
     tests/platforms tests/forest tests/metrics tests/results/test_stored_formats.py
     tests/plugin/test_{portability,commands}.py tests/detectors/test_command.py
+    --ignore=tests/metrics/test_metrics_official.py # it needs TSB-AD itself
 )
 main_job=(--pyargs pytest_tsbad.suite --tsb-ad-demo -m slow -n 2)
 
