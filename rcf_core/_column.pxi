@@ -11,7 +11,9 @@ cdef enum:
     LONGEST_BRIDGE = 64  # missing rows that get stand-ins. In a longer gap the column pauses
     SETTLING = 64  # points, after a start or a pause, that are not judged
 
-cdef double COARSE_WEIGHT = 0.4, STATISTICS_WEIGHT = 0.4  # against 1 for the fine view
+cdef enum:
+    FINE, COARSE, STATISTICS, VIEWS
+
 cdef double FLOOR = 0.02  # in units: a distance that is too small to matter
 cdef double DOUBT = 0.9
 cdef double REACH = 10  # in units: a larger step is taken only in part
@@ -36,7 +38,7 @@ cdef struct Column:
     double observed  # the latest such point that was no stand-in
     double before  # the same for the residuals, which have stand-ins of their own
     double level, block_level
-    double lasting  # its share of the forest's average score
+    double lasting  # the average of its latest squared residuals
     double block_sum, block_high, block_low, block_change  # of the block so far
     double mean, variance, high, low, change
     View fine, coarse, statistics
@@ -53,6 +55,13 @@ cdef inline double faded(double mean, double value, double rate) noexcept nogil:
     return mean if fabs(mean) > 1e-250 else 0
 
 
+cdef inline View* view_of(Column* column, int which) noexcept nogil:
+    """Cython cannot bind an array of structs that hold arrays of structs."""
+    if which == FINE:
+        return &column.fine
+    return &column.coarse if which == COARSE else &column.statistics
+
+
 cdef inline double in_units(const Column* column, double value) noexcept nogil:
     if not (column.modelled and column.unit > 0):
         return 0
@@ -63,13 +72,16 @@ cdef inline double latest_value(const Column* column) noexcept nogil:
     return column.observed if column.distinct and column.gap <= LONGEST_BRIDGE else NAN
 
 
-cdef double follow_column(Column* column, Past* past, double value, bint learn) noexcept nogil:
-    """Moves `column` on by a row, and `past` too if the row is learned. 0 is a typical result."""
+cdef void follow_column(Column* column, Past* past, double value, bint learn) noexcept nogil:
+    """Moves `column` on by a row, and `past` too if the row is learned."""
+    cdef int view
     if isnan(value):
         column.gap += 1
         if column.gap > LONGEST_BRIDGE or not column.distinct:
-            return min(surprise_of(column), 0)
-        value = column.level + expected_point(&past.fine, column.age)
+            for view in range(VIEWS):
+                judge(column, view_of(column, view), -1, 1)
+            return
+        value = expected_value(column, past)
     else:
         count_distinct(column, value)
         if column.gap:
@@ -77,23 +89,16 @@ cdef double follow_column(Column* column, Past* past, double value, bint learn) 
         value = column.observed = tamed(column, value)
     column.step, column.last = value - column.last, value
     column.settled += 1
-    follow_shape(
-        column, &column.fine, &past.fine, column.age, value - column.level, FINE_MEMORY, 1, learn
-    )
+    follow_shape(column, FINE, &past.fine, value - column.level, learn)
     column.level = faded(column.level, value, 1.0 / LEVEL_MEMORY)
     add_to_block(column, value)
     if column.age % BLOCK == BLOCK - 1:
         follow_block(column, past, learn)
     column.age += 1
-    return surprise_of(column)
 
 
-cdef inline double surprise_of(const Column* column) noexcept nogil:
-    return (
-        column.fine.surprise
-        + COARSE_WEIGHT * column.coarse.surprise
-        + STATISTICS_WEIGHT * column.statistics.surprise
-    )
+cdef inline double expected_value(const Column* column, const Past* past) noexcept nogil:
+    return column.level + expected_point(&past.fine, column.age) * sqrt(FINE_MEMORY)
 
 
 cdef void count_distinct(Column* column, double value) noexcept nogil:
@@ -102,7 +107,9 @@ cdef void count_distinct(Column* column, double value) noexcept nogil:
         column.distinct, column.first, column.gap = 1, value, 0
         shift_level(column, value)
     elif column.distinct == 1 and value != column.first:
-        column.distinct, column.second, column.unit = 2, value, fabs(value - column.first)
+        column.distinct, column.second = 2, value
+        if not column.unit:
+            column.unit = fabs(value - column.first)
     elif column.distinct == 2 and value != column.first and value != column.second:
         column.distinct = 3
 
@@ -121,7 +128,7 @@ cdef void shift_level(Column* column, double jump) noexcept nogil:
 
 cdef void end_gap(Column* column, const Past* past, double value) noexcept nogil:
     """The longer the gap, the less a jump across it says about the column's shape."""
-    cdef double jump = value - (column.level + expected_point(&past.fine, column.age))
+    cdef double jump = value - expected_value(column, past)
     if column.gap > LONGEST_BRIDGE:
         column.settled = 0
     shift_level(column, within_reach(column, jump) * column.gap / (column.gap + 8.0))
@@ -153,11 +160,12 @@ cdef void add_to_block(Column* column, double value) noexcept nogil:
 
 cdef void follow_block(Column* column, Past* past, bint learn) noexcept nogil:
     cdef uint64_t count = column.age // BLOCK
-    cdef double mean = column.block_sum / BLOCK, rate = 1.0 / STATISTICS_MEMORY, distance
-    cdef double point = mean - column.block_level, extent = column.block_high - column.block_low
+    cdef double mean = column.block_sum / BLOCK, rate = 1.0 / STATISTICS_MEMORY, distance, doubt
+    cdef double extent = column.block_high - column.block_low
     cdef double[FEATURES] features
+    cdef double* points
     cdef Py_ssize_t feature
-    follow_shape(column, &column.coarse, &past.coarse, count, point, COARSE_MEMORY, BLOCK, learn)
+    follow_shape(column, COARSE, &past.coarse, mean - column.block_level, learn)
     column.block_level = faded(column.block_level, mean, 1.0 / LEVEL_MEMORY)
 
     column.mean = faded(column.mean, mean, rate)
@@ -175,22 +183,27 @@ cdef void follow_block(Column* column, Past* past, bint learn) noexcept nogil:
         judge(column, &column.statistics, distance, BLOCK)
     if learn:
         for feature in range(FEATURES):
-            append(&past.statistics.points[feature * SPAN], count, features[feature])
-        append(past.statistics.doubts, count, doubt_of(column, &column.statistics, BLOCK))
+            points = &past.statistics.points[feature * STATISTICS_SPAN]
+            append(points, STATISTICS_HISTORY, count, features[feature])
+        doubt = doubt_of(column, &column.statistics, BLOCK)
+        append(past.statistics.doubts, STATISTICS_HISTORY, count, doubt)
 
 
 cdef void follow_shape(
-    const Column* column, View* view, Shapes* shapes, uint64_t count, double point,
-    double memory, int rows, bint learn,
+    Column* column, int which, Shapes* shapes, double point, bint learn
 ) noexcept nogil:
-    """Takes one more point, which stands for so many rows."""
+    cdef View* view = view_of(column, which)
+    cdef int rows = 1 if which == FINE else BLOCK
+    cdef double memory = FINE_MEMORY if which == FINE else COARSE_MEMORY
+    cdef uint64_t count = column.age // rows
     # Until its level has settled, a column's points say nothing about the lag that will match.
-    cdef double rate = 1 if column.settled <= rows * SETTLING // 2 else 1 / memory
+    cdef double keep = 0 if column.settled <= rows * SETTLING // 2 else 1 - 1 / memory
+    point /= sqrt(memory)
     if column.distinct > 1:
-        judge(column, view, nearest_shape(shapes, count, point, rate, learn), rows)
+        judge(column, view, nearest_shape(shapes, count, point, keep, learn), rows)
     if learn:
-        append(shapes.points, count, point)
-        append(shapes.doubts, count, doubt_of(column, view, rows))
+        append(shapes.points, SHAPE_HISTORY, count, point)
+        append(shapes.doubts, SHAPE_HISTORY, count, doubt_of(column, view, rows))
 
 
 cdef void judge(const Column* column, View* view, double distance, int rows) noexcept nogil:
@@ -206,7 +219,7 @@ cdef void judge(const Column* column, View* view, double distance, int rows) noe
     view.surprise *= min(view.count / 128, 1)
     # An anomaly must not make the next one look typical.
     if view.count >= 128:
-        distance = min(distance, 3 * view.typical + 0.1 * column.unit)
+        distance = min(distance, 2 * view.typical + 0.1 * column.unit)
     view.count += rows
     rate = max(2 * rows / (view.count + rows), rows / <double>TYPICAL_MEMORY)
     view.typical = faded(view.typical, distance, rate)

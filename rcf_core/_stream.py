@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from rcf_core import _stream_file
-from rcf_core._arrays import Floats, numbers, require_a_row, whole_number
+from rcf_core._arrays import Floats, as_rows, numbers, require_a_row, whole_number
 from rcf_core._locks import new_lock
-from rcf_core._stream_file import Name, Saved
+from rcf_core._stream_file import Name, Names, Saved
 from rcf_core._stream_fit import refit
 from rcf_core._tracker import LARGEST, Tracker, first_too_large, new_state
 from rcf_core.atomic import replacing
@@ -38,7 +38,7 @@ class _Figures(NamedTuple):
 class Detection(_Figures):
     """Numbers for one row, and arrays for many. It unpacks as `score, threshold, alarm`."""
 
-    attribution: Floats  # each column's part of the score: dims, or rows x dims
+    attribution: Floats  # dims, or rows x dims: each column's share in what is odd about the row
 
 
 class StreamDetector:
@@ -50,10 +50,12 @@ class StreamDetector:
             does not change any score.
     """
 
+    _sensitivity: float
+
     def __init__(self, seed: int | None = None, *, sensitivity: float = 1.0) -> None:
         self.seed = None if seed is None else whole_number("seed", seed, 0, 2**64 - 1)
         self.sensitivity = sensitivity
-        self._names: tuple[Name, ...] | None = None
+        self._names: Names = None
         self._tracker: Tracker | None = None
         self._forest: RandomCutForest | None = None
         self._lock = new_lock()
@@ -72,7 +74,7 @@ class StreamDetector:
         self._sensitivity = float(value)
 
     @property
-    def columns(self) -> tuple[Name, ...] | None:
+    def columns(self) -> Names:
         """The columns' names, in the order of `attribution`. None if no row has named them."""
         return self._names
 
@@ -89,10 +91,9 @@ class StreamDetector:
         `X` is rows x dims, or one row: a 1-D array, or a mapping from column names to values.
         """
         with self._lock:
-            values, names = self._read(X)
-            rows = values if values.ndim == 2 else values[None]
+            rows, names, one = self._read(X)
             score, threshold, attribution = self._learn(rows, names)
-        if values.ndim == 1:
+        if one:
             score, threshold, attribution = score.item(), threshold.item(), attribution[0]
         detection = Detection(score, threshold, score > threshold)
         detection.attribution = attribution
@@ -108,7 +109,7 @@ class StreamDetector:
         with self._lock:
             row, _ = self._read_one(x)
             if self._tracker is None:
-                return 0.0
+                return 1.0
             forest = self._forest_in_force(self._tracker)
             return float(self._tracker.follow(row, forest, self._sensitivity, False)[0][0])
 
@@ -151,37 +152,36 @@ class StreamDetector:
             self._forest._lock = self._lock  # as in `refit`
         self._tracker = None if saved.state is None else Tracker(saved.state)
 
-    def _read_one(self, x: Any) -> tuple[Floats, tuple[Name, ...] | None]:
-        values, names = self._read(x)
-        if values.ndim != 1:
-            raise ValueError(f"x must be one row, got shape {values.shape}: for many, use process")
-        return values[None], names
+    def _read_one(self, x: Any) -> tuple[Floats, Names]:
+        rows, names, one = self._read(x)
+        if not one:
+            raise ValueError(f"x must be one row, got shape {rows.shape}: for many, use process")
+        return rows, names
 
-    def _read(self, X: Any) -> tuple[Floats, tuple[Name, ...] | None]:
-        """The values in the detector's order of columns, and their names. Nothing is changed."""
+    def _read(self, X: Any) -> tuple[Floats, Names, bool]:
+        """The rows in the detector's order of columns, its names, and whether `X` was one row."""
         names = self._names
         if self._tracker is None and getattr(X, "ndim", 0) == 1:
             require_a_row(X, len(X))
         if hasattr(X, "keys"):  # a mapping, or a DataFrame or one of its rows
             names = names or _names_of(X)
             X = _by_name(X, names)
-        values = np.require(numbers(X), np.float64, "CA")
-        dims = values.shape[-1]
-        hint = "; a 1-D X is one row, so pass X.reshape(-1, 1) for a series" * (values.ndim == 1)
+        values = numbers(X)
+        rows, dims, one = as_rows(values), values.shape[-1], values.ndim == 1
+        hint = "; a 1-D X is one row, so pass X.reshape(-1, 1) for a series" * one
         if self._tracker is None and not 1 <= dims <= MAX_COLUMNS:
             raise ValueError(f"X must have from 1 to {MAX_COLUMNS:,} columns, got {dims:,}{hint}")
         if self._tracker is not None and dims != self._tracker.dims:
             hint *= self._tracker.dims == 1
             raise ValueError(f"expected {self._tracker.dims} columns, got {dims}{hint}")
-        rows = values.reshape(-1, dims)
         if place := first_too_large(rows):
             raise ValueError(
                 f"row {place[0]}, column {names[place[1]] if names else place[1]!r} is "
                 f"{rows[place]}, but values must lie within ±{LARGEST}. Pass NaN for a missing one"
             )
-        return values, names
+        return rows, names, one
 
-    def _learn(self, rows: Floats, names: tuple[Name, ...] | None) -> tuple[Any, Any, Floats]:
+    def _learn(self, rows: Floats, names: Names) -> tuple[Any, Any, Floats]:
         if self._tracker is None:
             seed = secrets.randbits(64) if self.seed is None else self.seed
             self._tracker = Tracker(new_state(rows.shape[1], seed))

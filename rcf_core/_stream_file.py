@@ -15,12 +15,13 @@ FORMAT = 1
 HEADER = "stream_detector"  # the member that tells this archive from any other
 
 Name = str | int
+Names = tuple[Name, ...] | None
 
 
 class Saved(NamedTuple):
     seed: int | None
     sensitivity: float
-    names: tuple[Name, ...] | None
+    names: Names
     state: dict[str, NDArray[Any]] | None  # the tracker's arrays, once there has been a row
     forest: RandomCutForest | None
 

@@ -11,7 +11,7 @@ from rcf_core._residuals import residual_matrix
 from rcf_core._tracker import new_state, stretch
 
 TREES = 30
-SHORTEST_PERIOD, LONGEST_PERIOD = 32, 2048  # rows from one fit to the next
+SHORTEST_PERIOD, LONGEST_PERIOD = 64, 2048  # rows from one fit to the next
 LONGEST_DELAY = 1024
 
 
@@ -19,7 +19,7 @@ def refit(state: dict[str, NDArray[Any]], lock: Any) -> RandomCutForest | None:
     """Renews the tracker's `state`, and returns the forest for the rows until the next fit."""
     stream, columns = state["stream"], state["columns"]
     now, dims = int(stream["rows"][0]), len(columns)
-    next_fit = now + min(max(now // 4, SHORTEST_PERIOD), LONGEST_PERIOD)
+    next_fit = now + min(max(now // 2, SHORTEST_PERIOD), LONGEST_PERIOD)
     if not now:
         stream["next_fit"] = next_fit
         return None

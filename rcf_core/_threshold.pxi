@@ -4,11 +4,11 @@
 cdef enum:
     WARM_UP = 192  # rows that raise no alarm. The scores of the first half are not learned
     USUAL_MEMORY = 2048
-    RECENT_MEMORY = 4
+    RECENT_MEMORY = 16
 
 # Each limit lies so many mean deviations up, and no less than its least margin.
-cdef double HEIGHT = 4.5, LEAST_HEIGHT = 0.3
-cdef double RISE = 3, LEAST_RISE = 0.03
+cdef double HEIGHT = 6, LEAST_HEIGHT = 0.5
+cdef double RISE = 4, LEAST_RISE = 0.05
 
 
 cdef struct Threshold:
@@ -36,6 +36,7 @@ cdef double threshold_for(const Threshold* past, double sensitivity) noexcept no
 cdef void learn_score(Threshold* past, double score) noexcept nogil:
     past.count += 1
     if past.count <= WARM_UP // 2:
+        past.mean = past.recent = score
         return
     cdef double rate = max(2 / (past.count - WARM_UP // 2 + 1), 1.0 / USUAL_MEMORY)
     # An anomaly counts only so far, or it would hide the next one.

@@ -9,7 +9,7 @@ import numpy as np
 
 from libc.math cimport INFINITY, NAN, copysign, fabs, isnan, log, sqrt
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy, memmove, memset
+from libc.string cimport memcpy, memmove
 
 include "_history.pxi"
 include "_column.pxi"
@@ -21,7 +21,9 @@ cdef enum:
     LASTING_MEMORY = 24  # the rows over which the forest's score is averaged
     SWEEPS = 4  # over the missing columns of a row
 
-cdef double ROW_WEIGHT = 0.1, LASTING_WEIGHT = 0.35  # of the forest's score and of that average
+# The weights of each of the columns' views, of the forest's score, and of that score's average.
+cdef double VIEW_WEIGHT = 0.25, ROW_WEIGHT = 0.05, LASTING_WEIGHT = 0.2
+cdef double SURPRISE_UNIT = 0.3  # a surprise of this much doubles a view's score
 cdef double SWITCH_WEIGHT = 0.03  # of a two-valued column, against 1 for any other
 cdef double WORST_WEIGHT = 0.1  # of the most surprising column, against 0.9 for the columns' mean
 
@@ -33,6 +35,7 @@ cdef struct Stream:
     uint64_t rows
     uint64_t next_fit  # the row count at which _stream.py fits the next forest
     double typical, high  # the mean and the 99th percentile of that forest's scores on its sample
+    double lasting  # the average of its latest scores, where those two are 0 and 1
     Threshold threshold
 
 
@@ -43,7 +46,7 @@ def dtype_of(str counts, str numbers, *nested):
 
 # These mirror the structs, which Cython checks when the arrays are bound. They are the file format.
 THRESHOLD = dtype_of("", "count mean deviation recent recent_deviation")
-STREAM = dtype_of("seed rows next_fit", "typical high", ("threshold", THRESHOLD))
+STREAM = dtype_of("seed rows next_fit", "typical high lasting", ("threshold", THRESHOLD))
 VIEW = dtype_of("", "distance typical count surprise")
 COLUMN = dtype_of(
     "age gap settled distinct modelled",
@@ -51,9 +54,13 @@ COLUMN = dtype_of(
     "block_sum block_high block_low block_change mean variance high low change",
     ("fine", VIEW), ("coarse", VIEW), ("statistics", VIEW),
 )
-SHAPES = np.dtype([("points", "f8", SPAN), ("doubts", "f8", SPAN), ("sums", "f8", LAGS)])
-STATISTICS = np.dtype([("points", "f8", FEATURES * SPAN), ("doubts", "f8", SPAN)])
-PAST = np.dtype([("fine", SHAPES), ("coarse", SHAPES), ("statistics", STATISTICS)])
+SHAPES_PAST = np.dtype(
+    [("points", "f8", SHAPE_SPAN), ("doubts", "f8", SHAPE_SPAN), ("sums", "f8", SHAPE_LAGS)]
+)
+STATISTICS_PAST = np.dtype(
+    [("points", "f8", FEATURES * STATISTICS_SPAN), ("doubts", "f8", STATISTICS_SPAN)]
+)
+PAST = np.dtype([("fine", SHAPES_PAST), ("coarse", SHAPES_PAST), ("statistics", STATISTICS_PAST)])
 
 
 def new_state(Py_ssize_t dims, uint64_t seed):
@@ -112,6 +119,30 @@ cdef inline double weight_of(const Column* column) noexcept nogil:
     return SWITCH_WEIGHT if column.distinct == 2 else 1
 
 
+cdef double blame(
+    double weight, double surprise, const double* evidence, double* parts, Py_ssize_t dims
+) noexcept nogil:
+    """Returns a view's weighted square, and shares its excess among the columns by `evidence`."""
+    # 1 is a typical score. Views add as squares, so that one with a finding drowns others' noise.
+    cdef double square = max(1 + surprise / SURPRISE_UNIT, 0) ** 2, total = 0
+    cdef Py_ssize_t index
+    for index in range(dims):
+        total += evidence[index]
+    if square > 1 and total > 0:
+        for index in range(dims):
+            parts[index] += weight * (square - 1) * (evidence[index] / total)
+    return weight * square
+
+
+cdef void to_shares(double* parts, Py_ssize_t dims) noexcept nogil:
+    cdef double total = 0
+    cdef Py_ssize_t index
+    for index in range(dims):
+        total += parts[index]
+    for index in range(dims if total else 0):
+        parts[index] /= total
+
+
 cdef class Tracker:
     """Follows a stream in the arrays of `new_state`, which it shares with the caller."""
 
@@ -122,6 +153,7 @@ cdef class Tracker:
     cdef Past[::1] pasts
     cdef uint64_t[::1] sampled_at
     cdef double[:, ::1] pairs, matrix
+    cdef double[::1] evidence  # scratch, for `blame`
     cdef Column[::1] draft  # the columns after the row at hand, kept only if that row is learned
 
     def __cinit__(self, dict state):
@@ -132,7 +164,7 @@ cdef class Tracker:
         self.stream, self.columns, self.pasts = state["stream"], state["columns"], state["pasts"]
         self.sampled_at, self.pairs = state["sampled_at"], state["pairs"]
         self.matrix, self.draft = state["matrix"], np.zeros(self.dims, COLUMN)
-        self.state = state
+        self.state, self.evidence = state, np.zeros(self.dims)
 
     @property
     def rows(self):
@@ -147,52 +179,91 @@ cdef class Tracker:
         cdef Py_ssize_t count = rows.shape[0], row
         if rows.shape[1] != self.dims:
             raise ValueError(f"expected {self.dims} columns, got {rows.shape[1]}")
-        attribution, residuals = np.empty((count, self.dims)), np.empty((count, self.dims))
-        figures = np.empty((3, count))
-        cdef double[:, ::1] parts = attribution, residual = residuals, out = figures
+        attribution, residuals = np.zeros((count, self.dims)), np.zeros((count, self.dims))
+        figures = np.zeros((4, count))
+        cdef double[:, ::1] parts = attribution, residual = residuals
+        cdef double[:, ::1] out = figures
+        cdef double[::1] scores = out[0], thresholds = out[1]
+        cdef double[::1] relations = out[2], forest_scores = out[3]
         with nogil:
             for row in range(count):
-                out[2, row] = self.measure(&rows[row, 0], learn, &parts[row, 0], &residual[row, 0])
+                self.take_row(&rows[row, 0], learn, &residual[row, 0])
+                scores[row] = self.judge_columns(&parts[row, 0], &relations[row])
         stretch(residual)
-        # A lone row is passed as a batch too, since the forest rounds a 1-D row differently.
-        figures[0] = 0 if forest is None else forest.score(residuals)
+        if forest is not None:  # a lone row is a batch too: the forest rounds a 1-D row differently
+            figures[3] = forest.score(residuals)
         for row in range(count):
-            out[0, row] = self.add_forest(
-                out[0, row], out[2, row], learn, &residual[row, 0], &parts[row, 0]
+            scores[row] += self.judge_relations(
+                forest_scores[row], relations[row], &residual[row, 0], learn, &parts[row, 0]
             )
-            out[1, row] = threshold_for(&self.stream[0].threshold, sensitivity)
+            scores[row] = sqrt(scores[row])
+            to_shares(&parts[row, 0], self.dims)
+            thresholds[row] = threshold_for(&self.stream[0].threshold, sensitivity)
             if learn and not all_missing(&rows[row, 0], self.dims):
-                learn_score(&self.stream[0].threshold, out[0, row])
+                learn_score(&self.stream[0].threshold, scores[row])
         return figures[0], figures[1], attribution
 
-    cdef double measure(
-        self, const double* row, bint learn, double* parts, double* residual
-    ) noexcept nogil:
-        """Writes each column's part of the score from its own past, and the forest's input.
-
-        Returns how much relations count: 0 for one column, 0.25 for two, and 0.9 for twenty.
-        """
-        cdef Py_ssize_t index, worst = 0
-        cdef double total = 0, heaviest = 0, weight
+    cdef void take_row(self, const double* row, bint learn, double* residual) noexcept nogil:
+        cdef Py_ssize_t index
         memcpy(&self.draft[0], &self.columns[0], self.dims * sizeof(Column))
         for index in range(self.dims):
-            parts[index] = follow_column(&self.draft[index], &self.pasts[index], row[index], learn)
-            weight = weight_of(&self.draft[index])
-            parts[index] *= weight
-            total += weight
-            heaviest = max(heaviest, weight)
-            if parts[index] > parts[worst]:
-                worst = index
-        if total:
-            for index in range(self.dims):
-                weight = (1 - WORST_WEIGHT) / total + (index == worst) * WORST_WEIGHT / heaviest
-                parts[index] *= weight
+            follow_column(&self.draft[index], &self.pasts[index], row[index], learn)
         self.find_residual(residual)
         if learn:
             self.sample()
             memcpy(&self.columns[0], &self.draft[0], self.dims * sizeof(Column))
             self.stream[0].rows += 1
-        return (1 - heaviest / total) ** 2 if total else 0
+
+    cdef double judge_columns(self, double* parts, double* relations) noexcept nogil:
+        """The weighted squares of the draft columns' views.
+
+        Also tells how much relations count: 0 for one column, 0.25 for two, and 0.9 for twenty.
+        """
+        cdef Py_ssize_t index
+        cdef int view
+        cdef Column* column
+        cdef double total = 0, heaviest = 0, squares = 0, surprise, summed, worst
+        for index in range(self.dims):
+            total += weight_of(&self.draft[index])
+            heaviest = max(heaviest, weight_of(&self.draft[index]))
+        if not total:
+            return VIEWS * VIEW_WEIGHT
+        relations[0] = (1 - heaviest / total) ** 2
+        for view in range(VIEWS):
+            summed, worst = 0, -INFINITY
+            for index in range(self.dims):
+                column = &self.draft[index]
+                surprise = weight_of(column) * view_of(column, view).surprise
+                summed += surprise
+                if weight_of(column):
+                    worst = max(worst, surprise)
+                self.evidence[index] = max(surprise, 0) ** 2
+            surprise = (1 - WORST_WEIGHT) * summed / total + WORST_WEIGHT * worst / heaviest
+            squares += blame(VIEW_WEIGHT, surprise, &self.evidence[0], parts, self.dims)
+        return squares
+
+    cdef double judge_relations(
+        self, double score, double relations, const double* residual, bint learn, double* parts
+    ) noexcept nogil:
+        """The weighted squares of the forest's score and of its average."""
+        cdef Stream* stream = &self.stream[0]
+        cdef double* evidence = &self.evidence[0]
+        cdef double surprise = 0, total = 0, squares, lasting, rate = 1.0 / LASTING_MEMORY
+        cdef Py_ssize_t index
+        for index in range(self.dims):
+            evidence[index] = residual[index] * residual[index]
+            total += evidence[index]
+        if total:
+            surprise = (score - stream.typical) / max(stream.high - stream.typical, 0.02)
+        squares = blame(ROW_WEIGHT, surprise, evidence, parts, self.dims)
+        for index in range(self.dims):
+            evidence[index] = faded(self.columns[index].lasting, evidence[index], rate)
+            if learn:
+                self.columns[index].lasting = evidence[index]
+        lasting = faded(stream.lasting, surprise, rate)
+        if learn:
+            stream.lasting = lasting
+        return squares + blame(LASTING_WEIGHT, relations * lasting, evidence, parts, self.dims)
 
     cdef void sample(self) noexcept nogil:
         """A reservoir that stops growing at HORIZON rows, and so lets old rows go."""
@@ -212,7 +283,6 @@ cdef class Tracker:
         cdef Py_ssize_t index, _sweep
         cdef Column* column
         cdef double along
-        memset(residual, 0, self.dims * sizeof(double))
         for index in range(self.dims):
             column = &self.draft[index]
             if column.gap == 0 and (self.columns[index].gap or column.age == 1):
@@ -248,22 +318,3 @@ cdef class Tracker:
             length += weights[index] * weights[index]
         self.add_row(row, along / length, total)
         return along / length
-
-    cdef double add_forest(
-        self, double score, double relations, bint learn, const double* residual, double* parts
-    ) noexcept nogil:
-        """Shares the forest's score among the columns by their residuals. Returns the row's."""
-        cdef const Stream* stream = &self.stream[0]
-        cdef double excess = (score - stream.typical) / max(stream.high - stream.typical, 0.02)
-        cdef double squares = 0, total = 0, share, lasting
-        cdef Py_ssize_t index
-        for index in range(self.dims):
-            squares += residual[index] * residual[index]
-        for index in range(self.dims):
-            share = excess * residual[index] * residual[index] / squares if squares else 0
-            lasting = faded(self.columns[index].lasting, share, 1.0 / LASTING_MEMORY)
-            if learn:
-                self.columns[index].lasting = lasting
-            parts[index] += ROW_WEIGHT * share + LASTING_WEIGHT * relations * lasting
-            total += parts[index]
-        return total

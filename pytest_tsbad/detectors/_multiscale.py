@@ -47,7 +47,7 @@ class Multiscale(Recipe):
     relations: float = 0.6
     spikes: float = 1.0
     regularity: float = 3.0  # the power of how well shapes repeat, in their weight
-    calm_share: float = 0.7  # of all rows, taken as normal in the second pass
+    calm_share: float = 0.7  # of all windows, taken as normal in the second pass
     switch_weight: float = 0.01  # of a two-valued column, against 1 for any other
 
     def score(self, job: Job) -> Floats:
@@ -65,18 +65,16 @@ class Multiscale(Recipe):
             return _sample(np.arange(train_end - length + 1), count, rng)
 
         # A train split may be a few cycles long, and a series may drift. So the first pass only
-        # finds the calm rows, and the second takes its normal windows from those too.
+        # finds the windows whose worst row is calm, and the second takes those for normal too.
         normal = {n: from_train(n, 256) for n in FIRST_LENGTHS if 1.5 * n <= train_end}
         first = self._score_windows(columns, normal)
-        calm = first <= np.quantile(first, self.calm_share)
-        normal = {}
-        for length in LENGTHS:
-            if 2 * length <= len(rows):
-                centred_on_calm = np.flatnonzero(calm[length // 2 : len(rows) - length // 2 + 1])
-                starts = _sample(centred_on_calm, 768, rng)
-                starts = np.union1d(starts, from_train(length, 1024 - len(starts)))
-                if len(starts):
-                    normal[length] = starts
+        normal, lengths = {}, [length for length in LENGTHS if 2 * length <= len(rows)]
+        for windows in windows_of(first.astype(np.float32), lengths):
+            calm = np.flatnonzero(windows.high <= np.quantile(windows.high, self.calm_share))
+            starts = _sample(calm, 768, rng)
+            normal[windows.length] = np.union1d(
+                starts, from_train(windows.length, 1024 - len(starts))
+            )
         scores = self._score_windows(columns, normal)
         scores += self.spikes * _score_spikes(columns, train_end, scores)
         if self.relations and len(columns.values) > 1:
@@ -175,9 +173,11 @@ def _score_relations(columns: Columns, train_end: int, seed: int) -> Floats:
     scores = (lasting - typical) / max(high - typical, 0.02)
     # A single row counts only by as much as it exceeds nearly every train row.
     typical, high = np.quantile(by_row[:train_end], [0.5, 0.995])
-    scores += np.maximum(by_row - high, 0) / max(high - typical, 0.02)
+    scores += 0.5 * np.maximum(by_row - high, 0) / max(high - typical, 0.02)
     # Few columns have few relations. The factor is 0.25 for two columns and 0.9 for twenty.
-    weighted: Floats = (1 - columns.weights.max()) ** 2 * scores
+    scores *= (1 - columns.weights.max()) ** 2
+    # A train split of under a quarter of the rows has missed some of the normal relations.
+    weighted: Floats = min(1, 4 * train_end / len(scores)) ** 0.5 * scores
     return weighted
 
 

@@ -77,9 +77,10 @@ def test_one_row_outliers_raise_alarms_at_once(dims):
 def test_an_anomaly_is_not_excused_by_an_earlier_one(waves):
     for start in 1200, 1800, 2400:
         waves[start : start + 50, 0] *= -1
-    scores = process(waves[:, :1]).score[1100:2900].reshape(3, 600)
-    rises = scores.max(axis=1) - scores[:, :100].mean(axis=1)
-    assert rises[2] > 0.7 * rises[0]
+    found = process(waves[:, :1])
+    for start in 1800, 2400:
+        assert found.alarm[start : start + 50].mean() > 0.75
+        assert found.score[start : start + 50].mean() > 3
 
 
 @pytest.mark.parametrize("row", [0, 1, 1000])
@@ -132,9 +133,9 @@ def test_units_do_not_matter(waves, scale, offset):
 
 
 @pytest.mark.parametrize("value", [0, 0.1, np.nan])
-def test_a_stream_that_never_moves_scores_zero(value):
+def test_a_stream_that_never_moves_scores_one(value):
     found = process(np.full((1000, 2), value))
-    assert not found.score.any()
+    assert (found.score == 1).all()
     assert not found.alarm.any()
 
 

@@ -101,6 +101,6 @@ def test_format_1_goes_on_as_it_did_when_it_was_written():
     assert (detector.seed, detector.sensitivity) == (1, 0.5)
     assert (detector.columns, detector.rows_seen) == (("flow", "pressure"), 600)
     score, threshold, alarm = detector.process(stored_rows(600, 605))
-    assert score == pytest.approx([-1.69305, -1.65899, -1.67783, 1.67758, 1.27533], abs=1e-5)
-    assert threshold == pytest.approx([-1.27556, -1.27632, -1.27635, -1.27727, -0.59558], abs=1e-5)
+    assert score == pytest.approx([0.49513, 0.64258, 0.53607, 5.50919, 3.1291], abs=1e-5)
+    assert threshold == pytest.approx([1.60668, 1.60699, 1.60344, 1.60236, 1.821], abs=1e-5)
     assert alarm.tolist() == [False, False, False, True, True]

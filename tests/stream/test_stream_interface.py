@@ -44,8 +44,9 @@ def test_the_result_of_one_row_and_of_many(waves):
     many, one = detector.process(waves[:-1]), detector.process(waves[-1])
     score, threshold, alarm = one
     assert (type(score), type(threshold), type(alarm)) == (float, float, bool)
-    assert one.attribution.sum() == pytest.approx(score)
-    assert np.allclose(many.attribution.sum(axis=1), many.score)
+    assert (one.attribution.shape, many.attribution.shape) == ((3,), (3999, 3))
+    assert many.attribution.min() == 0
+    assert np.allclose(many.attribution[many.score > 1].sum(axis=1), 1)
     assert np.array_equal(many.alarm, many.score > many.threshold)
     assert np.array_equal(table(pickle.loads(pickle.dumps(many))), table(many))
 
