@@ -42,7 +42,8 @@ def main():
     print("| Columns | AWS | A batch | A row a call | `score_one` and `learn_one` |")
     print("|---" * 5 + "|")
     with thresholded_forest() as aws:
-        aws(correlated_series(100_000, 2, seed=1))  # Java compiles its code as it runs
+        for columns in 1, 2, 9, 1:  # Java compiles its code as it runs, and again for other widths
+            aws(correlated_series(30_000, columns, seed=1))
         for columns in options.columns:
             values = correlated_series(options.rows, columns, seed=0)
             peer = min(aws(values)[2] for _ in range(2))
