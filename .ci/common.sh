@@ -10,7 +10,7 @@ mkdir -p "$work"
 
 # The compiled code, the commands, and what deals with files and processes.
 core_tests=(
-    tests/platforms tests/forest tests/metrics tests/results/test_stored_formats.py
+    tests/platforms tests/forest tests/stream tests/metrics tests/results/test_stored_formats.py
     tests/plugin/test_{portability,commands}.py tests/detectors/test_command.py
     --ignore=tests/metrics/test_metrics_official.py # it needs TSB-AD itself
 )
