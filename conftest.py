@@ -1,16 +1,26 @@
 """Fixtures for the project's own tests."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
 pytest_plugins = ["pytester", "pytest_tsbad.plugin"]
 collect_ignore = ["tests/libraries"]  # .ci/libraries installs what they need, and runs them
+LIBRARIES = {"matplotlib", "numba", "llvmlite", "numpy", "pandas", "pyarrow", "scipy", "sklearn"}
 
 
 @pytest.fixture
-def pytester(pytester, monkeypatch):
+def loaded_libraries():
+    """pytester unloads what a test imports, but compiled libraries cannot load twice."""
+    modules = {}
+    yield modules
+    sys.modules.update(modules)
+
+
+@pytest.fixture
+def pytester(loaded_libraries, pytester, monkeypatch):
     """The runs that tests start load none of the plugins that only some tests need."""
     others = [
         "asyncio",
@@ -21,7 +31,10 @@ def pytester(pytester, monkeypatch):
         "rerunfailures",
     ]
     monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(f"-p no:{name}" for name in others))
-    return pytester
+    yield pytester
+    loaded_libraries.update(
+        (name, module) for name, module in sys.modules.items() if name.split(".")[0] in LIBRARIES
+    )
 
 
 @pytest.fixture(scope="session")
@@ -34,7 +47,9 @@ def real_data():
 
 
 def pytest_ignore_collect(collection_path, config):
-    """Corpus tests lie in tests/ itself. Its folders take seconds to import, in every worker."""
+    """The corpus tests are in one module. The others take seconds to import, in every worker."""
     corpus_run = config.option.markexpr in ("slow", "tsb_ad")
-    in_folder = collection_path.is_dir() and collection_path.parent == config.rootpath / "tests"
-    return True if corpus_run and in_folder else None
+    other = (
+        collection_path.parent == config.rootpath / "tests" and collection_path.stem != "test_suite"
+    )
+    return True if corpus_run and other else None

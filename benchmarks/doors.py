@@ -32,11 +32,11 @@ def test_it(tsb_ad_m_series, tsb_ad):
 def doors(corpus):
     """Each door's name and command, in an order in which each finds what it needs."""
     outputs = ["--tsb-ad-json=run.json", "--tsb-ad-html=run.html", "--tsb-ad-markdown=run.md"]
-    evaluate = ["evaluate", "scores/test_it.test_it", f"--corpus={corpus}", "--protocol=frozen"]
     yield "Save a baseline (5 seeds)", pytest_command(corpus, "--tsb-ad-save-baseline")
     yield "Check it", pytest_command(corpus)
+    yield "Check it with `--tsb-ad-resume`", pytest_command(corpus, "--tsb-ad-resume")
+    yield "Check it with `--tsb-ad-quick=10`", pytest_command(corpus, "--tsb-ad-quick=10")
     yield "Check it, with every output", pytest_command(corpus, *outputs, "--tsb-ad-scores=scores")
-    yield "`tsbad evaluate`", [TSBAD, *evaluate]
     for shard in (1, 2):
         yield (
             None,

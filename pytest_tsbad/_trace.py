@@ -77,7 +77,7 @@ def sketch(scores: Floats) -> str:
     """The greatest score in each bin as one character, short enough for a baseline."""
     bins = min(SKETCH_BINS, len(scores) // FEWEST_STORED_ROWS)
     highs = np.maximum.reduceat(scores, _bin_edges(len(scores), bins))
-    levels = _levels(highs, scores.min(), scores.max(), len(SKETCH_LEVELS) - 1)
+    levels = _levels(highs, _resting_level(highs), highs.max(), len(SKETCH_LEVELS) - 1)
     return "".join(SKETCH_LEVELS[level] for level in levels)
 
 
@@ -91,10 +91,10 @@ def trace(series: Series, scored: slice, scores: Floats, threshold: float | None
     values, labels = series.values[scored], series.labels[scored]
     edges = _bin_edges(len(labels), BINS)
 
-    def band(name: str, line: Floats, including: float | None = None) -> Band:
+    def band(name: str, line: Floats, is_score: bool = False) -> Band:
         lows, highs = np.minimum.reduceat(line, edges), np.maximum.reduceat(line, edges)
-        extremes = [float(lows.min()), float(highs.max())]
-        extremes += [] if including is None else [float(including)]
+        extremes = [_resting_level(lows) if is_score else float(lows.min()), float(highs.max())]
+        extremes += [float(threshold)] if is_score and threshold is not None else []
         bottom, top = min(extremes), max(extremes)
         return Band(name, bottom, top, *(_levels(side, bottom, top) for side in (lows, highs)))
 
@@ -114,7 +114,7 @@ def trace(series: Series, scored: slice, scores: Floats, threshold: float | None
             band(series.columns[dim], values[:, dim])
             for dim in sorted([*dict.fromkeys(shown)][:SIGNALS])
         ),
-        band("score", scores, threshold),
+        band("score", scores, is_score=True),
         times=() if series.times is None else tuple(when(series, int(row)) for row in ticks),
         threshold=threshold,
         alerts=b"" if threshold is None else marks(_alert_kinds(scores > threshold, labels)),
@@ -128,6 +128,11 @@ def _alert_kinds(flags: NDArray[np.bool_], labels: Labels) -> NDArray[np.int8]:
     return kinds
 
 
+def _resting_level(bins: Floats) -> float:
+    """The foot of a score's scale. A detector's first scores may lie far below all others."""
+    return float(bins[len(bins) // 10 :].min())
+
+
 def _bin_edges(rows: int, bins: int) -> Indices:
     """Where each bin starts. There is at least one, and none is empty."""
     bins = max(1, min(bins, rows))
@@ -136,6 +141,7 @@ def _bin_edges(rows: int, bins: int) -> Indices:
 
 def _levels(line: Floats, bottom: float, top: float, highest: int = 255) -> bytes:
     height = (top / 2 - bottom / 2) or 1  # halves, so that the difference cannot overflow
+    line = np.maximum(line, bottom)
     return np.rint((line / 2 - bottom / 2) / height * highest).astype(np.uint8).tobytes()
 
 

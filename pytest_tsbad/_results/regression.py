@@ -17,7 +17,7 @@ from pytest_tsbad.protocol import FileResult
 Files = Mapping[str, FileResult]
 
 SAVE = "run the same pytest command with --tsb-ad-save-baseline"
-ACCEPT = f"{SAVE} --tsb-ad-accept"
+ACCEPT = "run the same pytest command with --tsb-ad-accept"
 WORSE = "detection got worse than its baseline"
 BLIND = "the baseline can catch nothing: the detector is too noisy, or too poor"
 UNMETERED = (

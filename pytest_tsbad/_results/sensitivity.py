@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from statistics import median
 
+from pytest_tsbad._errors import some
 from pytest_tsbad._results.gate import Limits, scale, sign
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import FileResult
@@ -30,7 +31,7 @@ def sensitivity(limits: Limits) -> list[str]:
     ]
     if blind := [name for name in files if changes[name] and _clarity(limits, name) <= 1]:
         what = f"neither random scores nor a drop of {GROSS_DROP} would fail"
-        notes.append(f"the gate is blind on {len(blind)} file(s), which {what}: {', '.join(blind)}")
+        notes.append(f"the gate is blind on {len(blind)} file(s), which {what}: {some(blind, 20)}")
     guessed = {name: _at_chance(file) for name, file in files.items()}
     if not _fails(limits, guessed):
         notes.append("the detector does not clearly beat chance, so random scores could pass")

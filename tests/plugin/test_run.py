@@ -258,7 +258,10 @@ def test_a_wrong_command_names_its_cause_and_leaves_no_earlier_output(repo, tsba
 def test_a_run_that_dies_leaves_no_worker_and_no_earlier_output(repo, tsbad, name):
     outputs = [repo.path / "entry.csv", repo.path / "out.json"]
     tsbad("run dets:good --corpus corpus -j1 --csv entry.csv --json out.json")
-    code = "from pytest_tsbad._cli import main; raise SystemExit(main())"
+    code = (
+        "from signal import *; signal(SIGINT, default_int_handler)\n"  # CI may ignore it
+        "from pytest_tsbad._cli import main; raise SystemExit(main())"
+    )
     command = "run dets:hangs --corpus corpus -j2 --csv entry.csv --json out.json"
     with subprocess.Popen([sys.executable, "-c", code, *command.split()]) as process:
         while process.poll() is None and len(started := list(repo.path.glob("*.pid"))) < 2:
