@@ -115,6 +115,17 @@ def repo(pytester, monkeypatch):
     return Repo(pytester)
 
 
+@pytest.fixture
+def scored(repo):
+    """The folder of a leaderboard run's scores, and that run's results."""
+    repo.write("""
+        @pytest.mark.tsb_ad(protocol="leaderboard")
+        def test_it(tsb_ad_m_series, tsb_ad):
+            tsb_ad.evaluate(good)
+    """)
+    return repo.path / "scores" / "test_det.test_it", repo.results("--tsb-ad-scores=scores")
+
+
 @pytest.fixture(params=[0, 2], ids=["alone", "xdist"])
 def workers(request):
     return f"-n{request.param}"

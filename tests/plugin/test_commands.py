@@ -118,17 +118,6 @@ def test_shards_are_balanced_by_size():
     assert max(loads) < 1.01 * min(loads)
 
 
-@pytest.fixture
-def scored(repo):
-    """The folder of a leaderboard run's scores, and that run's results."""
-    repo.write("""
-        @pytest.mark.tsb_ad(protocol="leaderboard")
-        def test_it(tsb_ad_m_series, tsb_ad):
-            tsb_ad.evaluate(good)
-    """)
-    return repo.path / "scores" / "test_det.test_it", repo.results("--tsb-ad-scores=scores")
-
-
 def test_help_imports_nothing_heavy():
     code = (
         "import sys; from pytest_tsbad._cli import main\n"

@@ -276,17 +276,6 @@ def test_a_run_that_dies_leaves_no_worker_and_no_earlier_output(repo, tsbad, nam
     assert not any(path.exists() for path in outputs)
 
 
-@pytest.fixture
-def scored(repo):
-    """The folder of a leaderboard run's scores, and that run's results."""
-    repo.write("""
-        @pytest.mark.tsb_ad(protocol="leaderboard")
-        def test_it(tsb_ad_m_series, tsb_ad):
-            tsb_ad.evaluate(good)
-    """)
-    return repo.path / "scores" / "test_det.test_it", repo.results("--tsb-ad-scores=scores")
-
-
 @pytest.mark.parametrize("jobs", ["1", "2"])
 def test_evaluate_gives_the_figures_of_the_pytest_run(repo, scored, jobs):
     folder, expected = scored
