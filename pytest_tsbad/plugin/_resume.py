@@ -35,6 +35,7 @@ PROJECT_FILE = re.compile(
     re.IGNORECASE,
 )
 QUOTED_NAME = re.compile(rb"""["'/]([\w.-]+)(?=["'])""")
+RUNS_OWN = re.compile(r"_.*|PYTEST_.*|.*_NUM_THREADS")  # variables that differ with -n
 MOST_READ = 2**20  # bytes. A larger file is known by its size and time
 
 
@@ -146,8 +147,8 @@ def _project_stamp(options: Options) -> str | None:
     for file in files:
         if file.name in quoted and not _is_code(file) and not file.name.endswith(".log"):
             digest.update(os.fsencode(file.path) + _content(file))
-    variables = [(name, os.environ[name]) for name in sorted(quoted & os.environ.keys())]
-    digest.update(repr([v for v in variables if not v[0].startswith(("PYTEST_", "_"))]).encode())
+    names = sorted(name for name in quoted & os.environ.keys() if not RUNS_OWN.fullmatch(name))
+    digest.update(repr([(name, os.environ[name]) for name in names]).encode())
     return digest.hexdigest()
 
 
