@@ -36,6 +36,7 @@ FitOn = Literal["train", "all", "stream"]
 Split = Literal["all", "eval", "tuning"]
 WindowRule = Literal["current", "1.5"]
 
+MOST_PROBED_ROWS = 200_000  # of the test rows, in the experiment on look-ahead
 DIGITS = 5  # of a figure in a baseline
 # Random scores are drawn again to learn their spread: often on short files, where it is widest.
 CHANCE_ROWS, FEWEST_DRAWS, MOST_DRAWS = 50_000, 2, 16
@@ -279,6 +280,10 @@ def look_ahead(
 ) -> LookAhead:
     """Whether the `scores` that `detect` gave depend on later rows. It takes a few more calls."""
     test_only = replace(protocol, metrics=("auc_roc",))
+    if len(series.labels) > (stop := series.train_end + MOST_PROBED_ROWS):
+        values, labels = series.values[:stop], series.labels[:stop]
+        series = series.with_data(replace(series.data, values=values, labels=labels, times=None))
+        scores = detect(test_only, series, detector, seed)
 
     def score(values: Floats) -> Floats:
         changed = series.with_data(replace(series.data, values=values))

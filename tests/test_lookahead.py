@@ -11,8 +11,9 @@ from scipy.signal import fftconvolve, lfilter
 from scipy.stats import rankdata
 from sklearn.ensemble import IsolationForest
 
-from pytest_tsbad import detectors
+from pytest_tsbad import Series, detectors, protocol
 from pytest_tsbad._lookahead import LookAhead, find_look_ahead
+from pytest_tsbad._series import Data
 
 TRAIN_END, ROWS = 300, 1000
 
@@ -184,3 +185,17 @@ def test_the_answer_names_the_row_and_can_be_stored():
     assert "from 825 on moved the score of row 813" in found.explanation
     assert "centred window of about 25 rows" in found.explanation
     assert LookAhead(**json.loads(json.dumps(dataclasses.asdict(found)))) == found
+
+
+@pytest.mark.parametrize(("shift", "found"), [(0, "none"), (-7, "rows")])
+def test_a_very_long_file_is_tried_on_its_start(shift, found):
+    def detector(train, test):
+        lengths.append(len(test))
+        return np.roll(np.abs(test[:, 0]), shift)
+
+    values, lengths = np.random.default_rng(0).normal(size=(300_000, 1)), []
+    long = Series("long", "any", lambda: Data(("a",), values, np.zeros(len(values), np.int8), 500))
+    scores = protocol.detect(protocol.FROZEN, long, detector, 0)
+    result = protocol.look_ahead(protocol.FROZEN, long, detector, 0, scores)
+    assert (result.kind, result.rows) == (found, -shift)
+    assert set(lengths[1:]) == {200_000}
