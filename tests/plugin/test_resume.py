@@ -35,6 +35,7 @@ def interrupt(repo, *args, marker="", stop="pytest.exit('enough')"):
 
 
 def test_only_the_unfinished_files_run_again(repo, workers):
+    repo.pytest = repo.pytester.runpytest_subprocess  # this process has more on its sys.path
     interrupt(repo)
     repo.pytester.maketxtfile(output="of the run")
     resumed = repo.results(RESUME, workers)
