@@ -1,6 +1,8 @@
 """`--tsb-ad-resume`: finished files are reused, and stale ones never."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -35,7 +37,12 @@ def interrupt(repo, *args, marker="", stop="pytest.exit('enough')"):
 
 
 def test_only_the_unfinished_files_run_again(repo, workers):
-    repo.pytest = repo.pytester.runpytest_subprocess  # this process has more on its sys.path
+    def in_new_process(*args):
+        """This one has more on its sys.path than a worker, and pytester's leave files behind."""
+        done = subprocess.run([sys.executable, "-m", "pytest", *args], capture_output=True)
+        return pytest.RunResult(done.returncode, [], [], 0)
+
+    repo.pytest = in_new_process
     interrupt(repo)
     repo.pytester.maketxtfile(output="of the run")
     resumed = repo.results(RESUME, workers)
