@@ -25,13 +25,16 @@ from gate_faults import (
     measured,
 )
 
-from pytest_tsbad._results.baseline import Baseline, Setup, stored
-from pytest_tsbad._results.gate import Tolerance
-from pytest_tsbad._results.model import Evaluation, Gate, Plan, Results
-from pytest_tsbad._results.sensitivity import quick_files
-from pytest_tsbad._results.verdict import file_problem, judge
+from pytest_tsbad._engine.detect import Scores
+from pytest_tsbad._engine.measure import measure
+from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._gate.baseline import Baseline, Setup, stored
+from pytest_tsbad._gate.limits import Tolerance
+from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Results
+from pytest_tsbad._gate.sensitivity import quick_files
+from pytest_tsbad._gate.verdict import file_problem, judge
 from pytest_tsbad.corpus import KINDS, open_corpus
-from pytest_tsbad.protocol import FROZEN, FileResult, Scores, measure
+from pytest_tsbad.protocol import FROZEN
 
 LONG_DATASETS = ("MITDB", "SVDB", "LTDB", "GECCO")  # left out, to save time
 TOLERANCE, SETUP = Tolerance(FROZEN.measured), Setup("TSB-AD-M", FROZEN)

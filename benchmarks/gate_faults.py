@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from pytest_tsbad import metrics
-from pytest_tsbad._digests import scores_digest
-from pytest_tsbad._preprocessing import smoothed, standardized
+from pytest_tsbad._base.preprocessing import smoothed, standardized
+from pytest_tsbad._engine.digests import scores_digest
 from pytest_tsbad.protocol import FROZEN
 from rcf_core import RandomCutForest
 

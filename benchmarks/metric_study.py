@@ -14,7 +14,7 @@ from scipy.ndimage import distance_transform_cdt
 from sklearn.ensemble import IsolationForest
 
 from pytest_tsbad import corpus, metrics, protocol
-from pytest_tsbad._preprocessing import smoothed
+from pytest_tsbad._base.preprocessing import smoothed
 
 # Those that need no threshold. Each lies in 0..1, so their movements can be compared.
 NAMES = [name for name, metric in metrics.METRICS.items() if not metric.needs_threshold]

@@ -13,9 +13,9 @@ import pandas as pd
 from detector_tables import by_dataset, listed_series, print_table
 
 from pytest_tsbad import detectors, metrics, protocol, transforms
-from pytest_tsbad._preprocessing import standardized
-from pytest_tsbad._seeds import DEFAULT_SEED
-from pytest_tsbad._series import Data
+from pytest_tsbad._base.preprocessing import standardized
+from pytest_tsbad._base.seeds import DEFAULT_SEED
+from pytest_tsbad._base.series import Data
 
 OURS = detectors.multiscale_rcf()
 ABLATIONS = {

@@ -6,11 +6,13 @@ python benchmarks/noise_sweep.py data/TSB-AD-M
 import argparse
 from dataclasses import replace
 
-from pytest_tsbad._results.average import averages
-from pytest_tsbad._seeds import DEFAULT_SEED
+from pytest_tsbad._base.seeds import DEFAULT_SEED
+from pytest_tsbad._engine.detect import detect
+from pytest_tsbad._engine.measure import measure
+from pytest_tsbad._gate.average import averages
 from pytest_tsbad.corpus import guess_kind, open_corpus
 from pytest_tsbad.detectors import rcf
-from pytest_tsbad.protocol import FROZEN, detect, measure
+from pytest_tsbad.protocol import FROZEN
 from pytest_tsbad.transforms import white_noise
 
 STRENGTHS = (0, 0.5, 1, 2, 4)

@@ -22,7 +22,7 @@ import numpy as np
 import pandas as pd
 import processes
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.corpus import KINDS, csv_corpus, frame_corpus, guess_kind, open_corpus
 from pytest_tsbad.corpus._files import MAX_FILE_BYTES
 from pytest_tsbad.corpus._listing import locate

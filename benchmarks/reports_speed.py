@@ -11,13 +11,14 @@ from pathlib import Path
 import numpy as np
 from processes import TSBAD, timed
 
-from pytest_tsbad._results.baseline import Baseline, Setup, stored
-from pytest_tsbad._results.gate import Tolerance
-from pytest_tsbad._results.model import Evaluation, Gate, Plan, Results
-from pytest_tsbad._results.storage import dump_results
-from pytest_tsbad._results.verdict import judge
-from pytest_tsbad._trace import BINS, Band, Trace
-from pytest_tsbad.protocol import FROZEN, FileResult
+from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._engine.trace import BINS, Band, Trace
+from pytest_tsbad._gate.baseline import Baseline, Setup, stored
+from pytest_tsbad._gate.limits import Tolerance
+from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Results
+from pytest_tsbad._gate.storage import dump_results
+from pytest_tsbad._gate.verdict import judge
+from pytest_tsbad.protocol import FROZEN
 
 COMMAND = "report a.json --html page.html --markdown summary.md"
 

@@ -10,7 +10,7 @@ import pandas as pd
 from detector_tables import by_dataset, listed_series, print_table
 
 from pytest_tsbad import detectors, metrics, protocol
-from pytest_tsbad._seeds import DEFAULT_SEED
+from pytest_tsbad._base.seeds import DEFAULT_SEED
 
 STREAM = replace(protocol.FROZEN, fit_on="stream", smoothing=None, lags=1)
 

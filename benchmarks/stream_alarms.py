@@ -14,7 +14,7 @@ from detector_tables import listed_series, print_table
 from stream_peer import thresholded_forest
 
 from pytest_tsbad import metrics
-from pytest_tsbad._seeds import DEFAULT_SEED
+from pytest_tsbad._base.seeds import DEFAULT_SEED
 from rcf_core import StreamDetector
 
 SENSITIVITIES = (1, 0.5, 0.25)

@@ -10,8 +10,10 @@ import numpy as np
 from pyod.models.knn import KNN
 from sklearn.neighbors import NearestNeighbors
 
-from pytest_tsbad._series import Data, Series
-from pytest_tsbad.protocol import FROZEN, detect, measure
+from pytest_tsbad._base.series import Data, Series
+from pytest_tsbad._engine.detect import detect
+from pytest_tsbad._engine.measure import measure
+from pytest_tsbad.protocol import FROZEN
 from rcf_core import RandomCutForest
 
 TEST_ROWS, DIMS = 10_000, 4

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from pytest_tsbad import transforms as t
-from pytest_tsbad._series import Data, Series
+from pytest_tsbad._base.series import Data, Series
 from pytest_tsbad.transforms._anomalies import NORMALISATIONS
 
 ONE = {"share": 0.25, "period": 60}  # one anomaly

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from pytest_tsbad import transforms
-from pytest_tsbad._series import Data, Series
+from pytest_tsbad._base.series import Data, Series
 from pytest_tsbad.transforms._anomalies import NORMALISATIONS
 
 TRANSFORMS = [

@@ -8,9 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pytest_tsbad._errors import TsbadError as TsbadError
-    from pytest_tsbad._run import run as run
-    from pytest_tsbad._series import Series as Series
+    from pytest_tsbad._base.errors import TsbadError as TsbadError
+    from pytest_tsbad._base.series import Series as Series
+    from pytest_tsbad._runner.run import run as run
     from pytest_tsbad.plugin._fixtures import (
         csv_series,
         frame_series,
@@ -36,9 +36,9 @@ __all__ = [
 _MODULES = dict.fromkeys(__all__, "plugin._fixtures") | {
     "Evaluator": "plugin._worker",
     "Protocol": "protocol",
-    "Series": "_series",
-    "TsbadError": "_errors",
-    "run": "_run",
+    "Series": "_base.series",
+    "TsbadError": "_base.errors",
+    "run": "_runner.run",
 }
 
 # Lets `pytest_plugins = ["pytest_tsbad"]` and `-p pytest_tsbad` load the plugin too.

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 import numpy as np
 import pytest
 
-from pytest_tsbad._errors import TsbadError, require_choice, require_count
-from pytest_tsbad._lookahead import find_look_ahead, repeats
-from pytest_tsbad._preprocessing import standardized
-from pytest_tsbad._seeds import DEFAULT_SEED, globally_seeded
+from pytest_tsbad._base.errors import TsbadError, require_choice, require_count
+from pytest_tsbad._base.preprocessing import standardized
+from pytest_tsbad._base.seeds import DEFAULT_SEED, globally_seeded
+from pytest_tsbad._engine.lookahead import find_look_ahead, repeats
 from pytest_tsbad.detectors import Job, run
 from pytest_tsbad.detectors._job import ScoresError
 from pytest_tsbad.metrics import auc_roc
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
 __all__ = ["ANOMALY", "Check", "make_series", "parametrize_with_checks", "score"]
 

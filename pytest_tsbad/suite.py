@@ -12,7 +12,7 @@ import pytest
 from pytest_tsbad.detectors import rcf
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Series
+    from pytest_tsbad._base.series import Series
     from pytest_tsbad.plugin._worker import Evaluator
 
 __all__ = [

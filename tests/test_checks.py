@@ -12,7 +12,7 @@ from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor
 
 from pytest_tsbad import checks, detectors
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.checks import Check, parametrize_with_checks
 
 SIGN = {"sign_first_column", "sign_last_column"}

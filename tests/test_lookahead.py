@@ -12,8 +12,8 @@ from scipy.stats import rankdata
 from sklearn.ensemble import IsolationForest
 
 from pytest_tsbad import Series, detectors, protocol
-from pytest_tsbad._lookahead import LookAhead, find_look_ahead
-from pytest_tsbad._series import Data
+from pytest_tsbad._base.series import Data
+from pytest_tsbad._engine.lookahead import LookAhead, find_look_ahead
 
 TRAIN_END, ROWS = 300, 1000
 

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._cli import audit, compare, fetch, merge, report, run
 from pytest_tsbad._cli.outputs import FAILED, INTERRUPTED, USAGE_ERROR
-from pytest_tsbad._errors import TsbadError
 
 # By name: its help, the function that adds its arguments, and the one that runs it.
 COMMANDS = {

@@ -4,13 +4,13 @@ import argparse
 from importlib.util import find_spec
 from pathlib import Path
 
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._cli.outputs import (
     add_output_arguments,
     expand_patterns,
     require_distinct,
     user_path,
 )
-from pytest_tsbad._errors import TsbadError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,15 +48,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not all(map(find_spec, ["scipy", "matplotlib"])):
         raise TsbadError("this needs SciPy and Matplotlib: pip install 'pytest-tsbad[compare]'")
-    from pytest_tsbad._files import write_text, writing
-    from pytest_tsbad._report import html, latex, markdown
+    from pytest_tsbad._base.files import write_text, writing
+    from pytest_tsbad._compare import latex
+    from pytest_tsbad._compare.comparison import line_up, pair_up
+    from pytest_tsbad._compare.diagram import diagram
+    from pytest_tsbad._compare.methods import published_methods, stored_methods
+    from pytest_tsbad._compare.outline import csv_rows, outline
+    from pytest_tsbad._report import html, markdown
     from pytest_tsbad._report.blocks import Heading
-    from pytest_tsbad._report.comparison import csv_rows, outline
     from pytest_tsbad._report.csv_tables import csv_text
-    from pytest_tsbad._report.diagram import diagram
     from pytest_tsbad._report.terminal import lines
-    from pytest_tsbad._results.comparison import line_up, pair_up
-    from pytest_tsbad._results.methods import published_methods, stored_methods
 
     args.results, args.published = expand_patterns(args.results), expand_patterns(args.published)
     inputs = [*args.results, *args.published]

@@ -6,8 +6,8 @@ import re
 import shlex
 import subprocess
 
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._cli.outputs import user_path
-from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.corpus import KINDS, open_corpus
 
 

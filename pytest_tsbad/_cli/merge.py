@@ -28,9 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pytest_tsbad._files import claimed_output
-    from pytest_tsbad._results.shards import merge, prepare_save
-    from pytest_tsbad._results.storage import load_results
+    from pytest_tsbad._base.files import claimed_output
+    from pytest_tsbad._gate.shards import merge, prepare_save
+    from pytest_tsbad._gate.storage import load_results
 
     shards = expand_patterns(args.shards)
     require_distinct([*dict.fromkeys(shards), *output_paths(args).values()])

@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._report import OUTPUTS
 
 if TYPE_CHECKING:
-    from pytest_tsbad._results.model import Results
+    from pytest_tsbad._gate.model import Results
 
 # The exit codes, as pytest's.
 FAILED, INTERRUPTED, USAGE_ERROR = 1, 2, 4
@@ -56,9 +56,9 @@ def finish(results: Results, args: argparse.Namespace, *, save_to: Path | None =
 
     The baselines of a save are written only if `save_to` names the folder where their paths start.
     """
+    from pytest_tsbad._gate.verdict import judge
     from pytest_tsbad._report.outputs import write_baselines, write_outputs
     from pytest_tsbad._report.terminal import summary
-    from pytest_tsbad._results.verdict import judge
 
     verdict = judge(results)
     if save_to:

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pytest_tsbad._results.storage import load_results
+    from pytest_tsbad._gate.storage import load_results
 
     require_distinct([args.results, *output_paths(args).values()])
     return finish(load_results(args.results), args)

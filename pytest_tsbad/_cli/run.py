@@ -11,6 +11,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from pytest_tsbad._base.errors import TsbadError, require_choice, require_count
+from pytest_tsbad._base.seeds import DEFAULT_SEED, parse_seed
 from pytest_tsbad._cli.data import add_data_arguments, open_data
 from pytest_tsbad._cli.outputs import (
     FAILED,
@@ -20,13 +22,11 @@ from pytest_tsbad._cli.outputs import (
     require_distinct,
     user_path,
 )
-from pytest_tsbad._errors import TsbadError, require_choice, require_count
-from pytest_tsbad._seeds import DEFAULT_SEED, parse_seed
 
 if TYPE_CHECKING:
-    from pytest_tsbad._results.model import Evaluation
-    from pytest_tsbad._run import Batch
-    from pytest_tsbad._scorers import NamedDetector
+    from pytest_tsbad._gate.model import Evaluation
+    from pytest_tsbad._runner.run import Batch
+    from pytest_tsbad._runner.scorers import NamedDetector
     from pytest_tsbad.corpus import Corpus
     from pytest_tsbad.protocol import Protocol
 
@@ -120,8 +120,8 @@ def _grid_axis(text: str) -> tuple[str, list[object]]:
 def run(args: argparse.Namespace) -> int:
     """Run a detector on a corpus, and tune it first if --grid is given."""
     with _prepared(args) as (corpus, protocol):
-        from pytest_tsbad._run import Batch
-        from pytest_tsbad._scorers import NamedDetector
+        from pytest_tsbad._runner.run import Batch
+        from pytest_tsbad._runner.scorers import NamedDetector
 
         candidates = [NamedDetector(args.detector, point) for point in _grid_points(args.grid)]
         detector, split = candidates[0], args.split
@@ -148,8 +148,8 @@ def run(args: argparse.Namespace) -> int:
 def evaluate(args: argparse.Namespace) -> int:
     """Measure score files made in any language against a corpus's labels."""
     with _prepared(args) as (corpus, protocol):
-        from pytest_tsbad._run import Batch
-        from pytest_tsbad._scorers import score_files
+        from pytest_tsbad._runner.run import Batch
+        from pytest_tsbad._runner.scorers import score_files
 
         batch = Batch.pick(corpus, protocol, args.split, args.dataset)
         folder, scorers = score_files(args.scores, batch.series)
@@ -163,7 +163,7 @@ def evaluate(args: argparse.Namespace) -> int:
 @contextmanager
 def _prepared(args: argparse.Namespace) -> Iterator[tuple[Corpus, Protocol]]:
     """Removes the earlier outputs first of all, so that none stands for a run that dies."""
-    from pytest_tsbad._files import claimed_output
+    from pytest_tsbad._base.files import claimed_output
 
     outputs = [*filter(None, [args.csv]), *output_paths(args).values()]
     require_distinct([args.corpus, getattr(args, "events", None), *outputs])
@@ -212,9 +212,9 @@ def _tune(
     candidates: list[NamedDetector], batch: Batch, args: argparse.Namespace
 ) -> NamedDetector | None:
     """Print the table of settings, and return the best. One that failed on a file cannot win."""
+    from pytest_tsbad._gate.average import averages, shortfall
     from pytest_tsbad._report.blocks import Table
     from pytest_tsbad._report.terminal import table_lines
-    from pytest_tsbad._results.average import averages, shortfall
     from pytest_tsbad.metrics import METRICS
 
     protocol, metric = batch.plan.protocol, args.tune_by or batch.plan.main_metric
@@ -251,9 +251,9 @@ def _plots(args: argparse.Namespace) -> bool:
 
 
 def _finish(name: str, evaluation: Evaluation, args: argparse.Namespace) -> int:
-    from pytest_tsbad._files import write_text
+    from pytest_tsbad._base.files import write_text
+    from pytest_tsbad._gate.model import Results
     from pytest_tsbad._report.csv_tables import official_csv
-    from pytest_tsbad._results.model import Results
 
     if args.csv and not evaluation.failures:
         write_text(args.csv, official_csv(evaluation))

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pytest_tsbad._results.model import Status
-from pytest_tsbad._trace import Trace
+from pytest_tsbad._engine.trace import Trace
+from pytest_tsbad._gate.model import Status
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from pytest_tsbad._errors import TsbadError
-from pytest_tsbad._results.model import Evaluation
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._gate.model import Evaluation
 from pytest_tsbad.metrics import LEADERBOARD, METRICS
 from pytest_tsbad.protocol import Protocol
 

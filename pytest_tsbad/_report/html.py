@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 
+from pytest_tsbad._gate.model import RunVerdict
 from pytest_tsbad._report.blocks import Block, Heading, Headline, Picture, Plot, Problem, Table
 from pytest_tsbad._report.outline import outline
 from pytest_tsbad._report.plots import figure
-from pytest_tsbad._results.model import RunVerdict
 
 LONGEST_OPEN = 8  # a problem with more lines starts folded, so that it hides no other
 _TONES = {"failed": "bad", "worse": "bad", "passed": "good", "better": "good", "not judged": "warn"}

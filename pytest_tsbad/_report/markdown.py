@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from pytest_tsbad._gate.model import RunVerdict
 from pytest_tsbad._report.blocks import Block, Heading, Problem, Table
 from pytest_tsbad._report.outline import outline
-from pytest_tsbad._results.model import RunVerdict
 
 SIGNS = {"failed": "❌", "not judged": "⚠️", "passed": "✅", "measured": "📏"}
 

@@ -3,14 +3,15 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 
-from pytest_tsbad._errors import some
+from pytest_tsbad._base.choices import Average
+from pytest_tsbad._base.errors import some
+from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._gate.alerts import with_alerts
+from pytest_tsbad._gate.average import averages, counts, shortfall
+from pytest_tsbad._gate.limits import Change
+from pytest_tsbad._gate.model import Evaluation, RunVerdict, Verdict
 from pytest_tsbad._report.blocks import Block, Heading, Headline, Plot, Problem, Table
-from pytest_tsbad._results.alerts import with_alerts
-from pytest_tsbad._results.average import averages, counts, shortfall
-from pytest_tsbad._results.gate import Change
-from pytest_tsbad._results.model import Evaluation, RunVerdict, Verdict
 from pytest_tsbad.metrics import METRICS
-from pytest_tsbad.protocol import Average, FileResult
 
 GRAVITY = ("failed", "not judged", "passed", "measured")
 MOST_PLOTTED = 5  # of the most regressed files, and again of the worst

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from pytest_tsbad._files import write_text
+from pytest_tsbad._base.files import write_text
+from pytest_tsbad._gate.model import RunVerdict
+from pytest_tsbad._gate.storage import dump_baseline, dump_results
 from pytest_tsbad._report import html, markdown
-from pytest_tsbad._results.model import RunVerdict
-from pytest_tsbad._results.storage import dump_baseline, dump_results
 
 RENDERERS = {"json": dump_results, "html": html.render, "markdown": markdown.render}
 

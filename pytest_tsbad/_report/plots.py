@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from html import escape
 from itertools import pairwise
 
+from pytest_tsbad._engine.trace import FALSE_ALERT, TRUE_ALERT, Band, Trace, sketch_band
 from pytest_tsbad._report.blocks import Plot
-from pytest_tsbad._trace import FALSE_ALERT, TRUE_ALERT, Band, Trace, sketch_band
 
 TOP = 255  # a band's highest level
 MARGIN = 20

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from pytest_tsbad._gate.model import Evaluation, RunVerdict, Status, Verdict
 from pytest_tsbad._report.blocks import Block, Heading, Problem, Table
 from pytest_tsbad._report.outline import section, sections
-from pytest_tsbad._results.model import Evaluation, RunVerdict, Status, Verdict
 
 
 def summary(verdict: RunVerdict) -> Iterator[tuple[str, Status | None]]:

@@ -13,8 +13,8 @@ import numpy as np
 from joblib import cpu_count
 
 from pytest_tsbad import metrics
-from pytest_tsbad._errors import TsbadError
-from pytest_tsbad._series import Series
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.series import Series
 from pytest_tsbad.corpus._kinds import NAB, dataset_in, number_in, official_files
 from pytest_tsbad.corpus._listing import Corpus
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pytest_tsbad._errors import TsbadError, some
-from pytest_tsbad._series import Data
+from pytest_tsbad._base.errors import TsbadError, some
+from pytest_tsbad._base.series import Data
 from pytest_tsbad.corpus._table import MISSING, TRUTH, Header, Table, is_number
 from pytest_tsbad.corpus._times import (
     Incident,
@@ -24,7 +24,7 @@ from pytest_tsbad.corpus._times import (
 )
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats, Labels
+    from pytest_tsbad._base.series import Floats, Labels
 
 MAX_POSITIVES_DROPPED = 0.1
 MIN_COUNTER_ROWS = 20  # fewer may rise by chance

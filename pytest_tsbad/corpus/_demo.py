@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pytest_tsbad._series import Data, Series
+from pytest_tsbad._base.series import Data, Series
 from pytest_tsbad.corpus._listing import Corpus
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
 EVENTS = 5
 

@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 import pooch
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.corpus._files import ZIP_FAULTS, File, list_files, member_parts
 from pytest_tsbad.corpus._kinds import Kind, kind_named
 from pytest_tsbad.corpus._listing import locate, open_corpus

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from pytest_tsbad._errors import TsbadError
-from pytest_tsbad._series import Data, Series
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.series import Data, Series
 from pytest_tsbad.corpus._files import File, absolute, is_zip, list_files, table_files
 from pytest_tsbad.corpus._kinds import (
     KINDS,

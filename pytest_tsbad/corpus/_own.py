@@ -18,8 +18,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from pytest_tsbad._errors import TsbadError, require_choice, some
-from pytest_tsbad._series import Data, Series, Train, as_moment, check_train
+from pytest_tsbad._base.errors import TsbadError, require_choice, some
+from pytest_tsbad._base.series import Data, Series, Train, as_moment, check_train
 from pytest_tsbad.corpus._columns import Roles, read_data, without_gaps
 from pytest_tsbad.corpus._demo import demo_corpus
 from pytest_tsbad.corpus._files import MAX_FILES, File, absolute, is_zip, list_files, table_files

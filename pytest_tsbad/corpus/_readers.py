@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from pytest_tsbad._errors import TsbadError
-from pytest_tsbad._series import Data, train_rows
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.series import Data, train_rows
 from pytest_tsbad.corpus._columns import (
     Roles,
     named_like_clock,

@@ -21,13 +21,13 @@ from typing import TYPE_CHECKING, Any, TextIO
 import numpy as np
 import pandas as pd
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.corpus._files import File
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
 MAX_COLUMNS = 10_000
 MAX_ROW_CHARS = 10**6

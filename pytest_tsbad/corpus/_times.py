@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.corpus._table import Table
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from pytest_tsbad._series import Labels, Times
+    from pytest_tsbad._base.series import Labels, Times
 
     Cells = pd.Series[Any]
 

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.corpus._kinds import dataset_in, number_in
 from rcf_core.atomic import replacing
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats, Labels, Series
+    from pytest_tsbad._base.series import Floats, Labels, Series
 
 _CELLS_PER_PIECE = 100_000
 

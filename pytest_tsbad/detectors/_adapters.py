@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.detectors._copies import (
     copy_estimator,
     copy_object,
@@ -27,7 +27,7 @@ from pytest_tsbad.detectors._stream import score_stream
 from rcf_core import RandomCutForest, StreamDetector
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
 # Given other rows than they were fitted on, these raise no error, but their scores mean nothing.
 FITTED_ROWS_ONLY = {("TSB_AD", "POLY"), ("TSB_AD", "Left_STAMPi"), ("sktime", "SubLOF")}

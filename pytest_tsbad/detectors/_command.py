@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_tsbad._errors import TsbadError, require_number
+from pytest_tsbad._base.errors import TsbadError, require_number
 from pytest_tsbad.corpus._write import csv_rows
 from pytest_tsbad.detectors._cleanup import Workspace, end_process_tree
 from pytest_tsbad.detectors._job import Job, Recipe, check_scores
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
 STDERR_BYTES_SHOWN = 4000
 

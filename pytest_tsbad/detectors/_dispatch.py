@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pytest_tsbad._seeds import globally_seeded
+from pytest_tsbad._base.seeds import globally_seeded
 from pytest_tsbad.detectors._adapters import score
 from pytest_tsbad.detectors._copies import library_of
 from pytest_tsbad.detectors._job import Job, Recipe, check_scores
@@ -16,7 +16,7 @@ from rcf_core import RandomCutForest
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
 TRIAL_TRAIN_ROWS = 512
 

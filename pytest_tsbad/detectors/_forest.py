@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pytest_tsbad._errors import TsbadError, require_choice
+from pytest_tsbad._base.errors import TsbadError, require_choice
 from pytest_tsbad.detectors._copies import copy_forest, overrides
 from pytest_tsbad.detectors._job import Job, Recipe
 from rcf_core import RandomCutForest

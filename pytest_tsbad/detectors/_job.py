@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
-from pytest_tsbad._errors import TsbadError
-from pytest_tsbad._seeds import DEFAULT_SEED
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.seeds import DEFAULT_SEED
 from rcf_core._arrays import as_rows, numbers, require_finite
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_tsbad._preprocessing import standardized
+from pytest_tsbad._base.preprocessing import standardized
 from pytest_tsbad.detectors._job import Job, Recipe
 from pytest_tsbad.detectors._windows import (
     Singles,
@@ -24,7 +24,7 @@ from rcf_core import RandomCutForest
 from rcf_core._residuals import residual_matrix
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
 # Window lengths and their weights. A short window is the noisier witness.
 LENGTHS = {16: 0.25, 32: 0.5, 64: 0.8, 128: 1.0, 256: 1.0, 512: 0.8}

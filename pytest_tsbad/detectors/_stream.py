@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.detectors._copies import copy_stream, overrides
 from pytest_tsbad.detectors._job import Job, Recipe
 from rcf_core import StreamDetector

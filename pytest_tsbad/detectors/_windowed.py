@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from pytest_tsbad._errors import TsbadError, require_choice, require_count
+from pytest_tsbad._base.errors import TsbadError, require_choice, require_count
 from pytest_tsbad.detectors._dispatch import run
 from pytest_tsbad.detectors._job import Job, Recipe
 from rcf_core import shingle
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
 MAX_GIB = 16  # for the windows of one split
 

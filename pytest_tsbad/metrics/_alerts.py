@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.metrics._scored import runs
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
     from pytest_tsbad.metrics._scored import Ints, Scored
 
     Clock = ArrayLike | timedelta

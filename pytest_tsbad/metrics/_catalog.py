@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from pytest_tsbad._errors import TsbadError, require_choice
+from pytest_tsbad._base.errors import TsbadError, require_choice
 from pytest_tsbad.metrics import _alerts, _checks, _events, _points, _ranges, _vus
 from pytest_tsbad.metrics._scored import ANOMALOUS, BOTH, NORMAL, Scored, runs
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
-    from pytest_tsbad._series import Floats, Labels
+    from pytest_tsbad._base.series import Floats, Labels
     from pytest_tsbad.metrics._alerts import Clock
 
 Pool = Literal["positives", "incidents", "normal rows", "normal days"]

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pytest_tsbad._errors import TsbadError, require_count, require_number
+from pytest_tsbad._base.errors import TsbadError, require_count, require_number
 
 if TYPE_CHECKING:
     from collections.abc import Collection
 
     from numpy.typing import ArrayLike, NDArray
 
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
 
 def numbers(values: ArrayLike, name: str) -> NDArray[Any]:

@@ -12,7 +12,7 @@ from pytest_tsbad.metrics._scored import count_above, f_score
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
     from pytest_tsbad.metrics._scored import Ints, Scored
 
 PA_K_PERCENTS = range(0, 101, 10)

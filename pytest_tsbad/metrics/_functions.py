@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.metrics import _alerts, _checks, _events, _points, _ranges, _vus
 from pytest_tsbad.metrics._scored import ANOMALOUS, NORMAL, Scored
 

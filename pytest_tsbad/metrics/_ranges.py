@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
-from pytest_tsbad._errors import require_choice
+from pytest_tsbad._base.errors import require_choice
 from pytest_tsbad.metrics import _checks, _overlap
 from pytest_tsbad.metrics._scored import f_score, runs
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike, NDArray
 
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
     Ints = NDArray[np.intp]
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.metrics import _checks
 from pytest_tsbad.metrics._points import RATE_ROWS
 

@@ -1,3 +1,3 @@
-from pytest_tsbad._series import Floats
+from pytest_tsbad._base.series import Floats
 
 def steps(scores: Floats, positives: Floats) -> Floats: ...

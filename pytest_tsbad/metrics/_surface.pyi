@@ -1,4 +1,4 @@
-from pytest_tsbad._series import Floats
+from pytest_tsbad._base.series import Floats
 from pytest_tsbad.metrics._scored import Ints
 
 def volumes(

@@ -9,7 +9,7 @@ import numpy as np
 from pytest_tsbad.metrics import _checks, _surface
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
     from pytest_tsbad.metrics._scored import Scored
 
 THRESHOLDS = 250

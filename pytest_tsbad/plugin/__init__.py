@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.plugin._collect import Collection
 from pytest_tsbad.plugin._fixtures import (
     nab_series,
@@ -78,7 +78,7 @@ class _WorkerHooks:
 
     def set_schedule(self, schedule: Schedule) -> None:
         """Send it twice: a worker that crashes has no output, and an idle one has no report."""
-        from pytest_tsbad._results.storage import encode
+        from pytest_tsbad._gate.storage import encode
 
         self.unsent = self.config.workeroutput[SCHEDULE] = encode(schedule)
 

@@ -10,17 +10,17 @@ from typing import Any
 
 import pytest
 
-from pytest_tsbad._errors import TsbadError
-from pytest_tsbad._files import claimed
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.files import claimed
+from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._gate.model import SKIPPED, STOPPED, RunVerdict
+from pytest_tsbad._gate.storage import decode
+from pytest_tsbad._gate.verdict import file_problem, judge
 from pytest_tsbad._report.outputs import write_baselines, write_outputs
 from pytest_tsbad._report.terminal import summary, verdict_text
-from pytest_tsbad._results.model import SKIPPED, STOPPED, RunVerdict
-from pytest_tsbad._results.storage import decode
-from pytest_tsbad._results.verdict import file_problem, judge
 from pytest_tsbad.plugin._options import Options, claim_outputs
 from pytest_tsbad.plugin._schedule import Aggregate, Schedule
 from pytest_tsbad.plugin._worker import REPORTS, RESULT, log_reports
-from pytest_tsbad.protocol import FileResult
 
 LAST_FAILED = "cache/lastfailed"
 # Stands in the reports for what fails the run and belongs to no test.

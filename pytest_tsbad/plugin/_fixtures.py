@@ -12,7 +12,7 @@ from pytest_tsbad import corpus
 from pytest_tsbad.corpus import KINDS
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Series
+    from pytest_tsbad._base.series import Series
     from pytest_tsbad.plugin._options import Source
     from pytest_tsbad.plugin._worker import Evaluator, FileRun
 

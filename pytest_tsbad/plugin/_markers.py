@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 import pytest
 
-from pytest_tsbad._errors import TsbadError, require_choice
-from pytest_tsbad._results.floor import Floor
-from pytest_tsbad._results.gate import Tolerance
-from pytest_tsbad._selection import Selection, dataset_names
-from pytest_tsbad._series import Series, check_train
+from pytest_tsbad._base.errors import TsbadError, require_choice
+from pytest_tsbad._base.series import Series, check_train
+from pytest_tsbad._gate.floor import Floor
+from pytest_tsbad._gate.limits import Tolerance
+from pytest_tsbad.corpus._selection import Selection, dataset_names
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.plugin._options import GATES
 from pytest_tsbad.protocol import Protocol, metric_names, named_protocol

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Literal
 import pytest
 
 from pytest_tsbad import corpus
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.seeds import DEFAULT_SEED, parse_seed
 from pytest_tsbad._report import OUTPUTS
-from pytest_tsbad._seeds import DEFAULT_SEED, parse_seed
 from pytest_tsbad.corpus import KINDS, Kind
 
 if TYPE_CHECKING:
@@ -229,7 +229,7 @@ def claim_outputs(config: pytest.Config, given: argparse.Namespace, *, certain: 
     corpus_given = given.tsb_ad_demo or any(getattr(given, kind.ini) for kind in KINDS.values())
     typed = any("--tsb-ad-" in str(arg) for arg in config.invocation_params.args)
     if certain or typed or corpus_given or named_markers(given.markexpr) & OWN_MARKERS:
-        from pytest_tsbad._files import claimed_output  # late: most runs have no outputs
+        from pytest_tsbad._base.files import claimed_output  # late: most runs have no outputs
 
         claims = config.stash[CLAIMED] = ExitStack()
         config.add_cleanup(claims.close)

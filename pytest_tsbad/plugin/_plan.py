@@ -13,17 +13,17 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from pytest_tsbad._errors import TsbadError
-from pytest_tsbad._files import file_name
-from pytest_tsbad._results.baseline import Setup
-from pytest_tsbad._results.gate import Tolerance
-from pytest_tsbad._results.model import Gate, Plan
-from pytest_tsbad._results.sensitivity import quick_files
-from pytest_tsbad._results.storage import load_baseline
-from pytest_tsbad._seeds import SEEDS
-from pytest_tsbad._selection import coverage, require_datasets
-from pytest_tsbad._series import Series
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.files import file_name
+from pytest_tsbad._base.seeds import SEEDS
+from pytest_tsbad._base.series import Series
+from pytest_tsbad._gate.baseline import Setup
+from pytest_tsbad._gate.limits import Tolerance
+from pytest_tsbad._gate.model import Gate, Plan
+from pytest_tsbad._gate.sensitivity import quick_files
+from pytest_tsbad._gate.storage import load_baseline
 from pytest_tsbad.corpus import Corpus, Kind
+from pytest_tsbad.corpus._selection import coverage, require_datasets
 from pytest_tsbad.plugin._markers import Markers, describe, read_markers
 from pytest_tsbad.plugin._options import GATES, OWN_MARKERS, Options
 

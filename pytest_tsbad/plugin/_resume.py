@@ -21,11 +21,11 @@ from urllib.request import url2pathname
 
 import msgspec
 
-from pytest_tsbad._results.storage import decode, encode
+from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._gate.storage import decode, encode
 from pytest_tsbad.plugin._options import Options
 from pytest_tsbad.plugin._plan import CorpusTest
 from pytest_tsbad.plugin._project import INSTALLED, MOST_ENTRIES, entries_below, text_of
-from pytest_tsbad.protocol import FileResult
 
 # Code, settings and models. Not every file, since a run writes logs and reports of its own.
 PROJECT_FILE = re.compile(

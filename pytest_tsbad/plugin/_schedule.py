@@ -14,9 +14,9 @@ from pathlib import Path
 
 import pytest
 
-from pytest_tsbad._errors import some
-from pytest_tsbad._results.model import DESELECTED, Evaluation, Plan, Results
-from pytest_tsbad._results.shards import shard_of
+from pytest_tsbad._base.errors import some
+from pytest_tsbad._gate.model import DESELECTED, Evaluation, Plan, Results
+from pytest_tsbad._gate.shards import shard_of
 from pytest_tsbad.plugin._fixtures import FILE_RUN
 from pytest_tsbad.plugin._markers import own_marks
 from pytest_tsbad.plugin._options import GATES, OWN_MARKERS, Options

@@ -13,21 +13,23 @@ from typing import Any
 import numpy as np
 import pytest
 
-from pytest_tsbad._digests import fingerprint
-from pytest_tsbad._errors import TsbadError
-from pytest_tsbad._files import file_name, writing
-from pytest_tsbad._lookahead import LookAhead
-from pytest_tsbad._results.model import Plan
-from pytest_tsbad._results.storage import encode
-from pytest_tsbad._seeds import globally_seeded
-from pytest_tsbad._series import Data, Series
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.files import file_name, writing
+from pytest_tsbad._base.seeds import globally_seeded
+from pytest_tsbad._base.series import Data, Series
+from pytest_tsbad._engine.detect import Scores, accept, detect, look_ahead
+from pytest_tsbad._engine.digests import fingerprint
+from pytest_tsbad._engine.lookahead import LookAhead
+from pytest_tsbad._engine.measure import measure
+from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._gate.model import Plan
+from pytest_tsbad._gate.storage import encode
 from pytest_tsbad.plugin._fixtures import FILE_RUN
 from pytest_tsbad.plugin._markers import own_marks
 from pytest_tsbad.plugin._options import Options
 from pytest_tsbad.plugin._plan import CorpusTest
 from pytest_tsbad.plugin._private import run_unreported, tear_down_for
 from pytest_tsbad.plugin._resume import Journal
-from pytest_tsbad.protocol import FileResult, Scores, accept, detect, look_ahead, measure
 
 RESULT = "tsb_ad_result"  # the attribute under which a file's result rides on its report
 REPORTS = pytest.StashKey[list[pytest.TestReport]]()  # of an item that is reported for, not run

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_tsbad._errors import TsbadError, require_choice, require_number
-from pytest_tsbad._series import Series
+from pytest_tsbad._base.errors import TsbadError, require_choice, require_number
+from pytest_tsbad._base.series import Series
 from pytest_tsbad.transforms._common import (
     changed,
     check_fraction,
@@ -26,7 +26,7 @@ from pytest_tsbad.transforms._common import (
 from pytest_tsbad.transforms._placement import choose_stretches, varying
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
     # From stretches x rows x dims, and random numbers, to the same shape.
     Alteration = Callable[[Floats, np.random.Generator], Floats]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_tsbad._errors import TsbadError, require_count
-from pytest_tsbad._series import Data, Series
+from pytest_tsbad._base.errors import TsbadError, require_count
+from pytest_tsbad._base.series import Data, Series
 from pytest_tsbad.transforms._common import check_fraction, generator
 from pytest_tsbad.transforms._ucr import ClassificationSet
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pytest_tsbad._errors import TsbadError, require_count, require_number
-from pytest_tsbad._seeds import series_generator
-from pytest_tsbad._series import Series
+from pytest_tsbad._base.errors import TsbadError, require_count, require_number
+from pytest_tsbad._base.seeds import series_generator
+from pytest_tsbad._base.series import Series
 from pytest_tsbad.metrics import find_window
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
 
 def check_fraction(name: str, value: float) -> None:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pytest_tsbad._errors import TsbadError, require_number
-from pytest_tsbad._series import Series
+from pytest_tsbad._base.errors import TsbadError, require_number
+from pytest_tsbad._base.series import Series
 from pytest_tsbad.transforms._common import changed, column_std, generator, scipy
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
 
 def white_noise(series: Series, *, strength: float = 0.5, seed: int = 0) -> Series:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_tsbad._series import Series
+from pytest_tsbad._base.series import Series
 from pytest_tsbad.transforms._common import generator, period_of, scipy
 from pytest_tsbad.transforms._shapes import centroid, distances
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
 SAMPLE = 128  # subsequences of each kind: any, normal, anomalous
 CLUSTERS = 3  # at most, among the normal subsequences and among the anomalous

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_tsbad._errors import TsbadError
-from pytest_tsbad._series import Series
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.series import Series
 from pytest_tsbad.transforms._common import check_fraction
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
 
 def choose_stretches(

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pytest_tsbad.transforms._common import scipy
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
 # The transforms run in float32, which is twice as fast; a distance below this is rounding.
 RESOLUTION = 1e-6

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.corpus._files import File
 from pytest_tsbad.transforms._common import scipy
 from pytest_tsbad.transforms._shapes import distances
 
 if TYPE_CHECKING:
-    from pytest_tsbad._series import Floats
+    from pytest_tsbad._base.series import Floats
 
 MAX_BYTES = 2**30
 MAX_CLASSES = 500

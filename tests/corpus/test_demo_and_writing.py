@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pytest_tsbad._errors import TsbadError
-from pytest_tsbad._series import Data, Series
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.series import Data, Series
 from pytest_tsbad.corpus import KINDS, demo_corpus, open_corpus, write_corpus
 from pytest_tsbad.corpus._kinds import number_in
 from pytest_tsbad.metrics import auc_roc

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from pytest_tsbad._cli import main
-from pytest_tsbad._results.methods import published_methods
+from pytest_tsbad._compare.methods import published_methods
 from pytest_tsbad.corpus import _fetch as fetch
 
 NAME = "900_Plant_id_1_Sensor_tr_2_1st_3.csv"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.corpus import KINDS, csv_corpus, open_corpus
 from pytest_tsbad.corpus import _table as table
 from pytest_tsbad.corpus._table import read_numbers

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.corpus import KINDS, guess_kind, official_files, open_corpus
 from pytest_tsbad.corpus import _files as files
 

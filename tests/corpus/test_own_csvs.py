@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.corpus import csv_corpus
 
 ROWS = 100

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._cli import main
-from pytest_tsbad._errors import TsbadError
 from pytest_tsbad.corpus import _files, _own, csv_corpus, frame_corpus
 
 ROWS = 240

@@ -7,7 +7,7 @@ import numpy as np
 import psutil
 import pytest
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.detectors import Job, command, run
 
 ROWS = np.zeros((2, 1))

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
 
 from pytest_tsbad import checks, corpus, protocol
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.detectors import Job, multiscale_rcf, run
 from pytest_tsbad.detectors._windows import nearest, windows_of
 from pytest_tsbad.metrics import auc_pr, find_window, vus_pr

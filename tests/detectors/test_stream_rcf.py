@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pytest_tsbad import checks
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.detectors import Job, run, stream_rcf
 from rcf_core import StreamDetector
 

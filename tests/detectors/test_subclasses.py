@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from test_estimators import LABELS, TEST, TRAIN, job
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.detectors import run
 from pytest_tsbad.metrics import auc_roc
 from rcf_core import RandomCutForest

@@ -11,8 +11,8 @@ from sklearn.neighbors import KernelDensity, LocalOutlierFactor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from pytest_tsbad._errors import TsbadError
-from pytest_tsbad._seeds import globally_seeded
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.seeds import globally_seeded
 from pytest_tsbad.detectors import Job, command, rcf, run, windowed
 
 VALUES = np.sin(np.arange(2400)[:, None] / [4, 9]) + np.random.default_rng(0).normal(

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.detectors import Job, rcf, run, windowed
 from rcf_core import RandomCutForest, shingle
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pytest_tsbad import checks
-from pytest_tsbad._seeds import globally_seeded
+from pytest_tsbad._base.seeds import globally_seeded
 from pytest_tsbad.detectors import Job, run
 
 

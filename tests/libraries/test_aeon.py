@@ -7,7 +7,7 @@ from aeon.classification import DummyClassifier
 from pyod.models.iforest import IForest
 
 from pytest_tsbad import checks
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 
 
 @checks.parametrize_with_checks([KMeansAD(n_clusters=4), LOF()])

@@ -8,7 +8,7 @@ from sktime.detection.lof import SubLOF
 from sktime.detection.naive import ThresholdDetector
 
 from pytest_tsbad import checks
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 
 
 @checks.parametrize_with_checks([HampelDetector(window_length=100)], columns=1)

@@ -3,7 +3,7 @@ import sys
 
 # In a process of its own, so that the first block is the one that imports them.
 SCRIPT = """
-from pytest_tsbad._seeds import globally_seeded
+from pytest_tsbad._base.seeds import globally_seeded
 
 for seed in 1, 2, 1:
     with globally_seeded(seed):

@@ -7,7 +7,7 @@ from pyod.models.auto_encoder import AutoEncoder
 from pyod.models.lunar import LUNAR
 
 from pytest_tsbad import checks
-from pytest_tsbad._seeds import globally_seeded
+from pytest_tsbad._base.seeds import globally_seeded
 
 
 def network(train, test):
@@ -28,7 +28,7 @@ def test_the_generator_is_put_back():
 def test_torch_is_seeded_if_it_is_first_imported_by_the_detector():
     script = """
 import random, sys
-from pytest_tsbad._seeds import globally_seeded
+from pytest_tsbad._base.seeds import globally_seeded
 
 finders = [*sys.meta_path]
 with globally_seeded(0):

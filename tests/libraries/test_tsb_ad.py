@@ -9,7 +9,7 @@ from TSB_AD.models.POLY import POLY
 from TSB_AD.models.USAD import USAD
 
 from pytest_tsbad import checks
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 
 
 def test_the_scores_are_those_of_the_official_runner(rows, monkeypatch):

@@ -2,7 +2,7 @@ import pytest
 from pyod.models.xgbod import XGBOD
 
 from pytest_tsbad import checks
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 
 
 def test_xgbod_is_refused_as_supervised(rows):

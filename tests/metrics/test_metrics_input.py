@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pytest_tsbad import metrics
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 
 LABELS, SCORES = [0, 1, 1, 0], [0.1, 0.9, 0.4, 0.5]
 TIMES = pd.date_range("2026-03-01", periods=4, freq="min")

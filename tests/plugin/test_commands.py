@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from pytest_tsbad._cli import main
-from pytest_tsbad._results.shards import shard_of
+from pytest_tsbad._gate.shards import shard_of
 
 JUDGED = """
 @pytest.mark.tsb_ad_baseline(seeds=2)

@@ -14,9 +14,9 @@ import psutil
 import pytest
 
 from pytest_tsbad import TsbadError
+from pytest_tsbad._base.files import write_text
 from pytest_tsbad._cli import main
-from pytest_tsbad._files import write_text
-from pytest_tsbad._workers import in_workers
+from pytest_tsbad._runner.workers import in_workers
 from pytest_tsbad.detectors import command
 
 only_windows = pytest.mark.skipif(os.name != "nt", reason="for Windows")

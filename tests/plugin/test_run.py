@@ -25,7 +25,7 @@ import pytest
 import pytest_tsbad
 from pytest_tsbad import TsbadError
 from pytest_tsbad._cli import main
-from pytest_tsbad._workers import in_workers
+from pytest_tsbad._runner.workers import in_workers
 from pytest_tsbad.corpus import demo_corpus
 from pytest_tsbad.protocol import FROZEN
 

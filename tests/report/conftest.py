@@ -3,12 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pytest_tsbad._results.baseline import Baseline, Setup, stored
-from pytest_tsbad._results.floor import Floor
-from pytest_tsbad._results.gate import Tolerance
-from pytest_tsbad._results.model import Evaluation, Gate, Plan, Results
-from pytest_tsbad._series import Data, Series
-from pytest_tsbad.protocol import FROZEN, FileResult, Scores, measure
+from pytest_tsbad._base.series import Data, Series
+from pytest_tsbad._engine.detect import Scores
+from pytest_tsbad._engine.measure import measure
+from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._gate.baseline import Baseline, Setup, stored
+from pytest_tsbad._gate.floor import Floor
+from pytest_tsbad._gate.limits import Tolerance
+from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Results
+from pytest_tsbad.protocol import FROZEN
 
 
 @pytest.fixture

@@ -7,15 +7,16 @@ import numpy as np
 import pytest
 
 from pytest_tsbad import Protocol, Series
+from pytest_tsbad._base.series import Data
+from pytest_tsbad._engine.detect import Scores
+from pytest_tsbad._engine.measure import measure
+from pytest_tsbad._gate.baseline import Setup, stored
+from pytest_tsbad._gate.floor import Floor
+from pytest_tsbad._gate.limits import Change
+from pytest_tsbad._gate.model import Evaluation, Plan, Results, Verdict
+from pytest_tsbad._gate.storage import dump_results, load_results
+from pytest_tsbad._gate.verdict import judge
 from pytest_tsbad._report import html, markdown, terminal
-from pytest_tsbad._results.baseline import Setup, stored
-from pytest_tsbad._results.floor import Floor
-from pytest_tsbad._results.gate import Change
-from pytest_tsbad._results.model import Evaluation, Plan, Results, Verdict
-from pytest_tsbad._results.storage import dump_results, load_results
-from pytest_tsbad._results.verdict import judge
-from pytest_tsbad._series import Data
-from pytest_tsbad.protocol import Scores, measure
 
 METRICS = ("event_recall", "false_alerts_per_day", "time_to_alert")
 PROTOCOL = Protocol(metrics=METRICS, smoothing=None, threshold=4)

@@ -11,16 +11,16 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._cli import main
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._compare.comparison import Ranking, line_up, paired, ranking
+from pytest_tsbad._compare.methods import published_methods, run_method
+from pytest_tsbad._gate.average import averages
+from pytest_tsbad._gate.baseline import Baseline, stored
+from pytest_tsbad._gate.model import Results
+from pytest_tsbad._gate.storage import dump_baseline, dump_results
+from pytest_tsbad._gate.verdict import judge
 from pytest_tsbad._report.csv_tables import official_csv
-from pytest_tsbad._results.average import averages
-from pytest_tsbad._results.baseline import Baseline, stored
-from pytest_tsbad._results.comparison import Ranking, line_up, paired, ranking
-from pytest_tsbad._results.methods import published_methods, run_method
-from pytest_tsbad._results.model import Results
-from pytest_tsbad._results.storage import dump_baseline, dump_results
-from pytest_tsbad._results.verdict import judge
 from pytest_tsbad.corpus import KINDS, official_files
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import FROZEN, LEADERBOARD

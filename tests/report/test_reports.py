@@ -11,11 +11,11 @@ from markdown_it import MarkdownIt
 from matplotlib.image import imread
 
 from pytest_tsbad._cli import main
+from pytest_tsbad._gate.model import Results
+from pytest_tsbad._gate.storage import dump_results
+from pytest_tsbad._gate.verdict import judge
 from pytest_tsbad._report import html, markdown
 from pytest_tsbad._report.blocks import Heading, Table
-from pytest_tsbad._results.model import Results
-from pytest_tsbad._results.storage import dump_results
-from pytest_tsbad._results.verdict import judge
 
 NAMES = [
     "<script>document.title=1</script>",

@@ -7,16 +7,18 @@ import pytest
 from scipy.spatial import KDTree
 
 from pytest_tsbad import Protocol, Series, TsbadError
-from pytest_tsbad._results.average import averages
-from pytest_tsbad._results.baseline import Setup
-from pytest_tsbad._results.floor import Floor
-from pytest_tsbad._results.gate import Tolerance
-from pytest_tsbad._results.model import Evaluation, Gate, Plan, Results
-from pytest_tsbad._results.storage import dump_baseline, dump_results, load_baseline, load_results
-from pytest_tsbad._results.verdict import judge
-from pytest_tsbad._series import Data
-from pytest_tsbad._trace import trace
-from pytest_tsbad.protocol import FROZEN, LEADERBOARD, accept, detect, measure
+from pytest_tsbad._base.series import Data
+from pytest_tsbad._engine.detect import accept, detect
+from pytest_tsbad._engine.measure import measure
+from pytest_tsbad._engine.trace import trace
+from pytest_tsbad._gate.average import averages
+from pytest_tsbad._gate.baseline import Setup
+from pytest_tsbad._gate.floor import Floor
+from pytest_tsbad._gate.limits import Tolerance
+from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Results
+from pytest_tsbad._gate.storage import dump_baseline, dump_results, load_baseline, load_results
+from pytest_tsbad._gate.verdict import judge
+from pytest_tsbad.protocol import FROZEN, LEADERBOARD
 
 ROWS, TRAIN = 2880, 4000  # two days of test rows
 INCIDENTS = ((500, 560), (2000, 2030))

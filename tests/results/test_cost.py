@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pytest
 
-from pytest_tsbad._cost import MIB, Cost, CostMeter, compare_costs
+from pytest_tsbad._engine.cost import MIB, Cost, CostMeter, compare_costs
 
 CHILD = """
 import time

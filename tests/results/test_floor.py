@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 
 from pytest_tsbad import Series, TsbadError
-from pytest_tsbad._results.floor import Floor, check_floor
-from pytest_tsbad._series import Data
+from pytest_tsbad._base.series import Data
+from pytest_tsbad._engine.detect import Scores
+from pytest_tsbad._engine.measure import measure
+from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._gate.floor import Floor, check_floor
 from pytest_tsbad.corpus import any_corpus
 from pytest_tsbad.plugin._markers import _floors
-from pytest_tsbad.protocol import FROZEN, FileResult, Scores, measure
+from pytest_tsbad.protocol import FROZEN
 
 AUC = replace(FROZEN, metrics=["auc_roc"])
 

@@ -9,13 +9,14 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from pytest_tsbad._results.baseline import Baseline, Setup, stored
-from pytest_tsbad._results.gate import Tolerance
-from pytest_tsbad._results.model import Evaluation, Gate, Plan, Results
-from pytest_tsbad._results.paired import Paired
-from pytest_tsbad._results.sensitivity import quick_files, sensitivity
-from pytest_tsbad._results.verdict import file_problem, judge
-from pytest_tsbad.protocol import FROZEN, FileResult
+from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._gate.baseline import Baseline, Setup, stored
+from pytest_tsbad._gate.limits import Tolerance
+from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Results
+from pytest_tsbad._gate.paired import Paired
+from pytest_tsbad._gate.sensitivity import quick_files, sensitivity
+from pytest_tsbad._gate.verdict import file_problem, judge
+from pytest_tsbad.protocol import FROZEN
 
 FLAT = "constant scores"  # stands for a run with those, and an AUC of 0.5
 WILD = np.array([0.7, 0.95, 0.75, 0.9, 0.8])

@@ -7,11 +7,13 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from pytest_tsbad._digests import fingerprint
-from pytest_tsbad._errors import TsbadError
-from pytest_tsbad._preprocessing import smoothed, standardized
-from pytest_tsbad._series import Data, Series
-from pytest_tsbad.protocol import FROZEN, LEADERBOARD, accept, detect, measure
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.preprocessing import smoothed, standardized
+from pytest_tsbad._base.series import Data, Series
+from pytest_tsbad._engine.detect import accept, detect
+from pytest_tsbad._engine.digests import fingerprint
+from pytest_tsbad._engine.measure import measure
+from pytest_tsbad.protocol import FROZEN, LEADERBOARD
 
 
 def make_series(values=None, train_end=300):

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from pytest_tsbad._errors import TsbadError
-from pytest_tsbad._report import html, markdown
-from pytest_tsbad._results.storage import (
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._gate.storage import (
     dump_baseline,
     dump_results,
     encode,
     load_baseline,
     load_results,
 )
-from pytest_tsbad._results.verdict import judge
+from pytest_tsbad._gate.verdict import judge
+from pytest_tsbad._report import html, markdown
 
 HERE = Path(__file__).parent
 FORMATS = ["format1", "format2"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pytest_tsbad._errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.corpus import guess_kind, open_corpus, write_corpus
 from pytest_tsbad.transforms import ClassificationSet, artificial_series, read_ucr
 from pytest_tsbad.transforms import _ucr as ucr

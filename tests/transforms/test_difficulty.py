@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import signal, stats
 
-from pytest_tsbad._series import Data, Series
+from pytest_tsbad._base.series import Data, Series
 from pytest_tsbad.transforms import Difficulty, difficulty
 from pytest_tsbad.transforms._shapes import centroid, distances
 

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 from pytest_tsbad import transforms as t
-from pytest_tsbad._errors import TsbadError
-from pytest_tsbad._series import Data, Series
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.series import Data, Series
 from pytest_tsbad.corpus import KINDS, open_corpus
 from pytest_tsbad.transforms._anomalies import NORMALISATIONS
 from pytest_tsbad.transforms._common import generator

@@ -1,0 +1,32 @@
+"""The protocol's arithmetic on values and scores."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pytest_tsbad._base import _loops
+from pytest_tsbad._base.errors import TsbadError
+
+if TYPE_CHECKING:
+    from pytest_tsbad._base.series import Floats
+
+
+def standardized(values: Floats, by: Floats) -> Floats:
+    """A C-ordered z-score of each column. One that is constant in `by` is only centred."""
+    result = np.empty(values.shape)
+    if not _loops.standardize(values, by, result):
+        raise TsbadError("the values are too far apart to be standardized in float64")
+    return result
+
+
+def smoothed(scores: Floats, alpha: float | None, start: float | None = None) -> Floats:
+    """The exponential moving average, which starts from `start` or else at the first score."""
+    if alpha is None:
+        return scores
+    if start is not None:
+        return smoothed(np.append(start, scores), alpha)[1:]
+    result = np.empty(len(scores))
+    _loops.moving_average(scores, alpha, result)
+    return result

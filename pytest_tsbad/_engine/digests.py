@@ -1,0 +1,54 @@
+"""Short digests by which a baseline knows its data and scores again. None reveals a value."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pytest_tsbad._base import _loops
+from pytest_tsbad._base.series import Series
+
+if TYPE_CHECKING:
+    from pytest_tsbad._base.series import Floats
+
+
+def fingerprint(series: Series) -> str:
+    """A digest of the values, labels and split, however the file spells them."""
+    digest = hashlib.sha256(repr((series.values.shape, series.train_end)).encode())
+    digest.update(np.packbits(series.labels != 0).tobytes())
+    digest.update(_column_hashes(series.values))
+    return digest.hexdigest()[:16]
+
+
+def scores_digest(scores: Floats) -> str:
+    return hashlib.sha256(_column_hashes(scores[:, None])).hexdigest()[:16]
+
+
+def _column_hashes(values: Floats) -> bytes:
+    sums = np.zeros(values.shape[1], dtype=np.uint64)
+    _loops.hash_columns(values, sums)
+    return sums.astype("<u8").tobytes()
+
+
+def transform_checksum(original: Series, transformed: Series) -> float | None:
+    """A number that moves with what a transform did, or None if there was none.
+
+    It is no hash, because a transform's last digits differ between machines: see `same_checksum`.
+    """
+    if transformed.data is original.data:
+        return None
+    values = transformed.values
+    peaks = np.abs(values).max(axis=0)
+    peaks[peaks == 0] = 1
+    row_weights = np.random.RandomState(0).normal(size=len(values)) / math.sqrt(len(values))
+    shapes = row_weights @ (values / peaks)
+    sizes = np.log(peaks) - math.log(np.abs(original.values).max() or 1)
+    columns = np.cos(np.arange(len(peaks))) @ (shapes + sizes)
+    return round(float(columns + row_weights @ transformed.labels) + transformed.train_end, 9)
+
+
+def same_checksum(one: float, other: float) -> bool:
+    return abs(one - other) < 1e-7

@@ -1,0 +1,117 @@
+"""What a baseline can catch, found by having the gate judge results that are made up from it."""
+
+from bisect import bisect
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from statistics import median
+
+from pytest_tsbad._base.errors import some
+from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._gate.limits import Limits, scale, sign
+from pytest_tsbad.metrics import METRICS
+
+GROSS_DROP = 0.1  # a file is blind if neither this nor random scores would fail it
+STEPS = 1000  # in which the smallest drop of the aggregate is sought
+
+
+def sensitivity(limits: Limits) -> list[str]:
+    """What a save says that the gate can see, and where it is blind."""
+    files = {name: _redrawn(file) for name, file in sorted(limits.baseline.files.items())}
+    changes = {name: limits.file_changes(name, file) for name, file in files.items()}
+    typical, whole = [], []
+    for metric in limits.tolerance.metrics:
+        if members := limits.members(metric, files):
+            allowed = [c.allowed for name in members for c in changes[name] if c.metric == metric]
+            typical.append(f"{metric} {METRICS[metric].show(median(allowed))}")
+            whole.append(f"{metric} {METRICS[metric].show(_smallest_drop(limits, metric))}")
+    notes = [
+        f"the smallest drop that the gate catches in the aggregate: {', '.join(whole)}",
+        f"and in a typical file: {', '.join(typical)}",
+    ]
+    if blind := [name for name in files if changes[name] and _clarity(limits, name) <= 1]:
+        what = f"neither random scores nor a drop of {GROSS_DROP} would fail"
+        notes.append(f"the gate is blind on {len(blind)} file(s), which {what}: {some(blind, 20)}")
+    guessed = {name: _at_chance(file) for name, file in files.items()}
+    if not _fails(limits, guessed):
+        notes.append("the detector does not clearly beat chance, so random scores could pass")
+    return notes
+
+
+def sees_nothing(limits: Limits) -> bool:
+    """Whether even the worst figures there are would pass."""
+    if not all(METRICS[metric].bounded for metric in limits.tolerance.metrics):
+        return False
+    worst = {
+        name: _with_figures(file, {m: float(METRICS[m].lower_is_better) for m in file.metrics})
+        for name, file in limits.baseline.files.items()
+    }
+    return not _fails(limits, worst)
+
+
+def quick_files(limits: Limits, count: int, sizes: Mapping[str, int]) -> list[str]:
+    """The files for `--tsb-ad-quick`, from those that `sizes` gives in bytes.
+
+    The datasets take turns, each with the file that shows the most for its size.
+    """
+    clarity = {name: _clarity(limits, name) for name in sizes}
+    ranked = sorted(sizes, key=lambda name: (-clarity[name] / (sizes[name] + 1), name))
+    turns, taken = {}, Counter[tuple[bool, str]]()
+    for name in ranked:
+        group = clarity[name] <= 1, limits.baseline.datasets[name]
+        turns[name] = group[0], taken[group]
+        taken[group] += 1
+    return sorted(ranked, key=turns.__getitem__)[:count]
+
+
+def _clarity(limits: Limits, name: str) -> float:
+    """How many times a gross fault exceeds the file's allowed drop, in its clearest metric."""
+    file, ratios = limits.baseline.files[name], [0.0]
+    guessed = _at_chance(file).metrics
+    for change in limits.file_changes(name, _redrawn(file)):
+        metric, before = change.metric, change.before
+        gross = GROSS_DROP * scale(metric, before)
+        if not METRICS[metric].lower_is_better:
+            gross = min(gross, before)
+        ratios.append(max(gross, sign(metric) * (before - guessed[metric])) / change.allowed)
+    return max(ratios)
+
+
+def _smallest_drop(limits: Limits, metric: str) -> float:
+    """That fails the aggregate, if every file loses as much."""
+    files = limits.members(metric, limits.baseline.files)
+    start = limits.change("aggregate", "", metric, {n: _redrawn(f) for n, f in files.items()})
+    step = max(scale(metric, start.before), 2 * start.allowed) / STEPS
+
+    def fails(steps: int) -> bool:
+        drop = {metric: sign(metric) * steps * step}
+        lowered = {name: _redrawn(file, drop) for name, file in files.items()}
+        return limits.change("aggregate", "", metric, lowered).worse
+
+    return step * bisect(range(STEPS), False, key=fails)
+
+
+def _fails(limits: Limits, files: Mapping[str, FileResult]) -> bool:
+    if any(change.worse for name in files for change in limits.file_changes(name, files[name])):
+        return True
+    return any(change.worse for change in limits.group_changes("aggregate", "", files))
+
+
+def _redrawn(file: FileResult, drops: Mapping[str, float] = {}) -> FileResult:
+    """The file after a change that reshuffles the random draws, where pairing cancels no noise."""
+    first, *reruns = (
+        {metric: value - drops.get(metric, 0) for metric, value in figures.items()}
+        for figures in (*file.reruns, file.metrics)
+    )
+    return replace(file, metrics=first, reruns=tuple(reruns), digest="other", constant=False)
+
+
+def _at_chance(file: FileResult) -> FileResult:
+    """Format 1 does not know chance, which leaves the figures as they are."""
+    chance = {metric: mean for metric, (mean, _) in file.chance_spread.items()}
+    return _with_figures(file, file.metrics | chance)
+
+
+def _with_figures(file: FileResult, figures: dict[str, float]) -> FileResult:
+    reruns = (figures,) * len(file.reruns)
+    return replace(file, metrics=figures, reruns=reruns, digest="other", constant=False)

@@ -1,0 +1,56 @@
+"""Which of a corpus's files a test runs on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from pytest_tsbad._base.errors import TsbadError, require_count
+from pytest_tsbad._base.series import Series
+from pytest_tsbad.corpus import Corpus
+
+
+def dataset_names(value: object) -> tuple[str, ...]:
+    """`dataset=` as a tuple, empty for None."""
+    names = [value] if isinstance(value, str) else value
+    if names is None:
+        return ()
+    if not isinstance(names, list | tuple) or {type(name) for name in names} != {str}:
+        raise TsbadError(f"dataset={value!r} must be a name or a list of names")
+    return tuple(names)
+
+
+def require_datasets(wanted: Iterable[str], series: Sequence[Series]) -> None:
+    """A misspelt name would leave files untested without a word."""
+    present = sorted({one.dataset for one in series})
+    for name in wanted:
+        if name not in present:
+            raise TsbadError(f"no file matches dataset={name!r}; there are: {', '.join(present)}")
+
+
+def coverage(corpus: Corpus, picked: Sequence[Series]) -> str:
+    narrowed = len(picked) < len(corpus.series)
+    return corpus.coverage + f" ({len(picked)} of them here)" * narrowed
+
+
+@dataclass(frozen=True)
+class Selection:
+    datasets: tuple[str, ...] = ()  # none: all
+    max_dim: int | None = None
+    split_was_asked_for: bool = False
+
+    def __post_init__(self) -> None:
+        if self.max_dim is not None:
+            require_count("max_dim", self.max_dim)
+
+    def pick(self, series: Sequence[Series], split: str) -> list[Series]:
+        picked = list(series)
+        # A protocol's own split means nothing to a corpus that has no official lists.
+        if split != "all" and (self.split_was_asked_for or any(one.split for one in series)):
+            picked = [one for one in picked if one.split == split]
+            if not picked:
+                raise TsbadError(f"no file matches split={split!r}; split='all' takes every file")
+        if self.max_dim is not None:
+            picked = [one for one in picked if one.dims <= self.max_dim]
+            if not picked:
+                raise TsbadError(f"no file matches max_dim={self.max_dim}")
+        require_datasets(self.datasets, picked)
+        return [one for one in picked if not self.datasets or one.dataset in self.datasets]
