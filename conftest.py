@@ -23,6 +23,7 @@ def loaded_libraries():
 def pytester(loaded_libraries, pytester, monkeypatch):
     """The runs that tests start load none of the plugins that only some tests need."""
     others = [
+        "allure_pytest",
         "asyncio",
         "pytest_cov",
         "pytest-split",

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, get_args
 
 import numpy as np
 import pytest
 
+from pytest_tsbad._base.choices import FitOn
 from pytest_tsbad._base.errors import TsbadError, require_choice, require_count
 from pytest_tsbad._base.preprocessing import standardized
 from pytest_tsbad._base.seeds import DEFAULT_SEED, globally_seeded
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from pytest_tsbad._base.series import Floats
 
 __all__ = ["ANOMALY", "Check", "make_series", "parametrize_with_checks", "score"]
-
-FitOn = Literal["train", "all", "stream"]
 
 COLUMNS, TRAIN_ROWS, TEST_ROWS = 3, 500, 500
 # Of the test rows. It lies in a trough of the first and last columns' waves, since trees give a
@@ -294,7 +293,7 @@ def parametrize_with_checks(
         fit_on: As in the `tsb_ad` marker.
         columns: For detectors that take only this number of columns.
     """
-    require_choice("fit_on", fit_on, ("train", "all", "stream"))
+    require_choice("fit_on", fit_on, get_args(FitOn))
     skipped = [skip] if isinstance(skip, str) else list(skip)
     for name in skipped:
         require_choice("check", name, tuple(CHECKS))

@@ -1,6 +1,5 @@
 """What defines a forest: its settings and its state. Boxes and masses follow from them."""
 
-import os
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -48,12 +47,11 @@ class Settings(NamedTuple):
 
     @property
     def threads(self) -> int:
-        return self.n_jobs if self.n_jobs > 0 else usable_cpus()
+        if self.n_jobs > 0:
+            return self.n_jobs
+        from joblib import cpu_count  # late: it is slow to import, and few forests need it
 
-
-def usable_cpus() -> int:
-    """Those that this process may run on, which `taskset` or a container can restrict."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return int(cpu_count())
 
 
 def _decay(value: object) -> float | None:

@@ -9,8 +9,9 @@ import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
+from pytest_tsbad._base.choices import FitOn, Split, WindowRule
 from pytest_tsbad._base.errors import TsbadError, require_choice, require_count
 from pytest_tsbad._base.seeds import DEFAULT_SEED, parse_seed
 from pytest_tsbad._cli.data import add_data_arguments, open_data
@@ -52,7 +53,7 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
         help="choose among these keyword arguments on the tuning files, then run the winner",
     )
     add("--tune-by", metavar="NAME", help="the metric to choose by (default: the main one)")
-    add("--fit-on", choices=("train", "all", "stream"), help="what the detector learns from")
+    add("--fit-on", choices=get_args(FitOn), help="what the detector learns from")
     _add_shared_arguments(parser)
 
 
@@ -69,7 +70,7 @@ def add_evaluate_arguments(parser: argparse.ArgumentParser) -> None:
 def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--corpus", type=user_path, required=True, metavar="PATH", help="a folder, a zip or a file")
-    add("--split", choices=("eval", "tuning", "all"), help="default: the protocol's")
+    add("--split", choices=get_args(Split), help="default: the protocol's")
     add("--dataset", nargs="+", metavar="NAME", help="only these datasets")
     add("--seed", type=parse_seed, default=DEFAULT_SEED, help="of the detector and the chance row")
     add("-j", "--jobs", type=int, help="worker processes (default: one for each core)")
@@ -86,7 +87,7 @@ def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
         help="leaderboard (default) measures every row; frozen measures the test rows",
     )
     add("--metrics", nargs="+", metavar="NAME", help="default: the protocol's")
-    add("--window-rule", choices=("current", "1.5"), help="1.5 matches the TSB-AD paper's tables")
+    add("--window-rule", choices=get_args(WindowRule), help="1.5 matches the TSB-AD paper's tables")
     add("--max-eval", type=int, metavar="M", help="measure at most M evenly spaced test rows")
     add("--smoothing", type=_alpha, metavar="ALPHA", help="of the scores' moving average, or none")
     add = steps.add_mutually_exclusive_group().add_argument

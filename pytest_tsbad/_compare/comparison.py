@@ -43,7 +43,7 @@ class Comparison:
     @property
     def sign(self) -> int:
         """Times a value, makes higher better."""
-        return -1 if METRICS[self.metric].lower_is_better else 1
+        return METRICS[self.metric].sign
 
     @cached_property
     def files(self) -> list[str]:

@@ -39,4 +39,4 @@ def averages(files: Iterable[FileResult], how: Average, chance: bool = False) ->
 
 def shortfall(metric: str, value: float, reference: float) -> float:
     """How much worse `value` is than `reference`. Negative if it is better."""
-    return value - reference if METRICS[metric].lower_is_better else reference - value
+    return METRICS[metric].sign * (reference - value)

@@ -1,7 +1,7 @@
 """A fixed bound on an aggregate."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -15,10 +15,16 @@ from pytest_tsbad.protocol import metric_names
 LUCKY = 2  # standard deviations: random scores get this far about once in 40 runs
 
 
+def honest(metrics: Iterable[str]) -> list[str]:
+    """Those that a gate may rest on."""
+    return [metric for metric in metrics if not METRICS[metric].flatters_chance]
+
+
 def require_honest(metric: str) -> None:
-    if metric == "pa_f1":
+    metric_names(metric)
+    if METRICS[metric].flatters_chance:
         raise TsbadError(
-            "pa_f1 cannot be gated on: random scores reach a high value. "
+            f"{metric} cannot be gated on: random scores reach a high value. "
             "Use vus_pr, auc_pr or pa_k_auc"
         )
 
@@ -34,7 +40,6 @@ class Floor:
     min_files: int = 1
 
     def __post_init__(self) -> None:
-        metric_names(self.metric)
         require_honest(self.metric)
         require_number(self.metric, self.value, 0)
         require_choice("average", self.average, get_args(Average))

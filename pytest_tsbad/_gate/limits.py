@@ -73,7 +73,7 @@ class Change:
     @property
     def limit(self) -> float:
         """The worst value that passes."""
-        return max(0.0, self.before - self.allowed * sign(self.metric))
+        return max(0.0, self.before - self.allowed * METRICS[self.metric].sign)
 
     def __str__(self) -> str:
         values = (self.before, self.after, self.limit)
@@ -162,6 +162,7 @@ class Limits:
     def change(self, level: Level, name: str, metric: str, results: Files) -> Change:
         """The change of the files' average. A single file is an average of one."""
         tolerance, how = self.tolerance, self.baseline.setup.protocol.average
+        sign = METRICS[metric].sign
         pairs = [self._paired(member, metric, result) for member, result in results.items()]
         # A file that counts in no average is still judged on its own.
         weights = [weight(result, metric, how) or 1 for result in results.values()]
@@ -199,14 +200,17 @@ class Limits:
         spreads = [self._chance(member, metric, result) for member, result in results.items()]
         if noise > least and all(spreads):
             means, sds = zip(*filter(None, spreads), strict=True)
-            chance = sign(metric) * mean(means) + CHANCE_SIGMAS * combined(sds)
+            chance = sign * mean(means) + CHANCE_SIGMAS * combined(sds)
             if before - noise < chance < (lowest := min(by_seed([p.old for p in pairs]))):
                 allowed = max(least, before - chance)
                 # One good seed shows that the others were bad luck.
                 all_bad = max(by_seed([p.new for p in pairs])) < (chance + lowest) / 2
                 if before - after > allowed and all_bad and not worse:
                     worse, remark = True, AT_CHANCE
-        before, after = sign(metric) * before + 0.0, sign(metric) * after + 0.0  # never -0.0
+        before, after = (
+            METRICS[metric].sign * before + 0.0,
+            METRICS[metric].sign * after + 0.0,
+        )  # never -0.0
         return Change(level, name, metric, before, after, allowed, worse, better, remark)
 
     def _suspects(self, level: Level, results: Files) -> tuple[str, ...]:
@@ -233,7 +237,7 @@ class Limits:
         return tuple(name for value, name in fallen if value <= fallen[0][0] / 4)
 
     def _paired(self, name: str, metric: str, result: FileResult) -> Paired:
-        stored, direction = self.baseline.files[name], sign(metric)
+        stored, direction = self.baseline.files[name], METRICS[metric].sign
         old = [direction * value for value in stored.by_seed(metric)]
         if self.unchanged(name, result):
             return Paired(old, old, 0)
@@ -261,11 +265,6 @@ class Limits:
                 group = groups.setdefault((self.baseline.datasets[name], metric), [])
                 group.append(variance(file.by_seed(metric)))
         return {key: fmean(variances) for key, variances in groups.items()}
-
-
-def sign(metric: str) -> int:
-    """Times a value, makes higher better."""
-    return -1 if METRICS[metric].lower_is_better else 1
 
 
 def scale(metric: str, value: float) -> float:

@@ -9,6 +9,7 @@ from pytest_tsbad._engine.cost import CostChange, compare_costs, describe_costs
 from pytest_tsbad._engine.result import FileResult
 from pytest_tsbad._gate.average import counts
 from pytest_tsbad._gate.baseline import Baseline, stored
+from pytest_tsbad._gate.floor import honest
 from pytest_tsbad._gate.limits import Change, Limits, Tolerance
 from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Verdict
 from pytest_tsbad._gate.sensitivity import sees_nothing, sensitivity
@@ -239,7 +240,7 @@ def _unmetered(gate: Gate, files: Iterable[FileResult]) -> bool:
 
 def _shared_metrics(plan: Plan, gate: Gate) -> tuple[str, ...]:
     """By which the old baseline judges a save: the gated ones, or else any honest one it holds."""
-    held = [metric for metric in gate.limits.baseline.metrics if metric != "pa_f1"]
+    held = honest(gate.limits.baseline.metrics)
     gated = tuple(metric for metric in gate.tolerance.metrics if metric in held)
     return gated or tuple(metric for metric in plan.protocol.measured if metric in held)
 

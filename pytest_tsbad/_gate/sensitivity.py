@@ -8,7 +8,7 @@ from statistics import median
 
 from pytest_tsbad._base.errors import some
 from pytest_tsbad._engine.result import FileResult
-from pytest_tsbad._gate.limits import Limits, scale, sign
+from pytest_tsbad._gate.limits import Limits, scale
 from pytest_tsbad.metrics import METRICS
 
 GROSS_DROP = 0.1  # a file is blind if neither this nor random scores would fail it
@@ -73,7 +73,9 @@ def _clarity(limits: Limits, name: str) -> float:
         gross = GROSS_DROP * scale(metric, before)
         if not METRICS[metric].lower_is_better:
             gross = min(gross, before)
-        ratios.append(max(gross, sign(metric) * (before - guessed[metric])) / change.allowed)
+        ratios.append(
+            max(gross, METRICS[metric].sign * (before - guessed[metric])) / change.allowed
+        )
     return max(ratios)
 
 
@@ -84,7 +86,7 @@ def _smallest_drop(limits: Limits, metric: str) -> float:
     step = max(scale(metric, start.before), 2 * start.allowed) / STEPS
 
     def fails(steps: int) -> bool:
-        drop = {metric: sign(metric) * steps * step}
+        drop = {metric: METRICS[metric].sign * steps * step}
         lowered = {name: _redrawn(file, drop) for name, file in files.items()}
         return limits.change("aggregate", "", metric, lowered).worse
 

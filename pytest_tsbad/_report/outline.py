@@ -188,8 +188,9 @@ def _file_table(evaluation: Evaluation, verdict: Verdict) -> Table:
             sizes = [f"{size:,}" for size in (file.rows, file.dims, file.positives)]
             seconds = "-" if file.seconds is None else f"{file.seconds:.3f}"
             shown = _figures(file.metrics, metrics)
-            if "pa_f1" in file.metrics:  # alone, it would flatter a coin flip
-                shown[metrics.index("pa_f1")] += f" (chance {file.chance['pa_f1']:.3f})"
+            for column, metric in enumerate(metrics):
+                if metric in file.metrics and METRICS[metric].flatters_chance:
+                    shown[column] += f" (chance {METRICS[metric].show(file.chance[metric])})"
             cells = [*sizes, *shown, seconds]
         return [name, *cells, outcomes.get(name, "")]
 

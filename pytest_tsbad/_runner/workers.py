@@ -15,6 +15,7 @@ from joblib import cpu_count
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
+from pytest_tsbad._base.cores import thread_limits
 from pytest_tsbad._base.errors import TsbadError, require_count
 
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 K = TypeVar("K")
 T = TypeVar("T")
 
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 GRACE_SECONDS = 2  # for an interrupted worker to clean up
 DIED = "its worker process died, as after a segmentation fault or when memory runs out"
 
@@ -44,9 +44,7 @@ def in_workers(
             return
 
     count = min(n_jobs, len(tasks))
-    # Left alone, the BLAS of each worker would start a thread for every core.
-    threads = str(max(cpu_count() // count, 1))
-    environment = {name: os.environ.get(name, threads) for name in THREAD_VARIABLES}
+    environment = thread_limits(count)
     their_end, our_end = multiprocessing.Pipe(duplex=False)
     pools: list[ProcessPoolExecutor] = []
     running: dict[Future[T], tuple[K, ProcessPoolExecutor]] = {}

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 @dataclass(frozen=True)
 class Kind:
-    """One public corpus. Its option, variable, ini key and fixture follow from its key."""
+    """One public corpus. Its option, variable and ini key follow from its key."""
 
     key: str
     url: str
@@ -35,10 +35,6 @@ class Kind:
     @property
     def variable(self) -> str:
         return f"RCF_{self.ini.upper()}"
-
-    @property
-    def fixture(self) -> str:
-        return f"{self.key}_series".replace("-", "_")
 
 
 TSB_AD_M = Kind(

@@ -5,10 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from pytest_tsbad._base.choices import FitOn
 from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._base.seeds import DEFAULT_SEED
 from rcf_core._arrays import as_rows, numbers, require_finite
@@ -28,7 +29,7 @@ class Job:
     seed: int
     # "all": `train` holds every row, and `test` is a copy of `train[test_rows]`.
     # "stream": learn `train`, then score each test row and learn it.
-    fit_on: Literal["train", "all", "stream"] = "train"
+    fit_on: FitOn = "train"
     test_rows: slice | None = None
     stride: int = 1  # above 1, `max_eval` has kept only every stride-th test row
 

@@ -69,6 +69,12 @@ class Metric:
     needs_times: bool = False
     pooled_by: Pool = "positives"  # what gives a file its weight in an aggregate
     in_seconds: bool = False
+    flatters_chance: bool = False  # random scores get a high value, so no gate may rest on it
+
+    @property
+    def sign(self) -> int:
+        """Times a value, makes higher better."""
+        return -1 if self.lower_is_better else 1
 
     def show(self, value: float, digits: int = 3) -> str:
         """The value as tables and messages print it."""
@@ -99,7 +105,7 @@ METRICS: dict[str, Metric] = {
     "vus_pr": Metric("VUS-PR", lambda job: job.volumes[1], "VUS-PR", needs_window=True),
     "vus_roc": Metric("VUS-ROC", lambda job: job.volumes[0], "VUS-ROC", needs_window=True),
     "point_f1": Metric("F1 (best thr.)", _points.best_f1, "Standard-F1", pointwise=True),
-    "pa_f1": Metric("PA-F1 (best thr.)", _events.pa_f1, "PA-F1"),
+    "pa_f1": Metric("PA-F1 (best thr.)", _events.pa_f1, "PA-F1", flatters_chance=True),
     "event_f1": Metric("Event F1 (best thr.)", _events.event_f1, "Event-based-F1"),
     "range_f1": Metric("Range F1 (best thr.)", _ranges.range_f1, "R-based-F1"),
     "affiliation_f1": Metric("Affil. F1 (best thr.)", _ranges.affiliation_f1, "Affiliation-F"),

@@ -51,7 +51,6 @@ MARKERS = (
     "by more than its noise",
 )
 SCHEDULE = "tsb_ad_schedule"  # its name on a report, and in a worker's output
-THREAD_VARIABLES = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
@@ -138,14 +137,13 @@ class _ControllerHooks:
         # Files differ a thousandfold in size, so each worker takes one at a time.
         if self.config.option.maxschedchunk is None:
             self.config.option.maxschedchunk = 1
-        # Workers inherit these. Left alone, each would start a thread for every core.
-        if self.shares_files and not any(name in os.environ for name in THREAD_VARIABLES):
-            patch = pytest.MonkeyPatch()
+        if self.shares_files:
+            from pytest_tsbad._base.cores import thread_limits
+
+            patch = pytest.MonkeyPatch()  # the workers inherit our environment
             self.config.add_cleanup(patch.undo)
-            affinity = getattr(os, "sched_getaffinity", None)  # only Linux has it
-            cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-            for name in THREAD_VARIABLES:
-                patch.setenv(name, str(max(1, cores // len(self.workers))))
+            for name, threads in thread_limits(len(self.workers)).items():
+                patch.setenv(name, threads)
 
     def pytest_report_header(self) -> list[str]:
         if not self.options.expected_kinds:

@@ -15,7 +15,7 @@ import pytest
 
 from pytest_tsbad._base.errors import TsbadError, require_choice
 from pytest_tsbad._base.series import Series, check_train
-from pytest_tsbad._gate.floor import Floor
+from pytest_tsbad._gate.floor import Floor, honest
 from pytest_tsbad._gate.limits import Tolerance
 from pytest_tsbad.corpus._selection import Selection, dataset_names
 from pytest_tsbad.metrics import METRICS
@@ -75,8 +75,8 @@ def read_markers(item: pytest.Item, lags: int) -> Markers:
         settings = _merged(item, "tsb_ad_baseline", ["path", *(f.name for f in fields(Tolerance))])
         if "path" in settings:
             path = item.path.parent / Path(str(settings.pop("path"))).expanduser()
-        honest = [name for name in protocol.measured if name != "pa_f1"]
-        tolerance = Tolerance(metric_names(settings.pop("metrics", honest)), **settings)
+        compared = settings.pop("metrics", honest(protocol.measured))
+        tolerance = Tolerance(metric_names(compared), **settings)
     # Whatever is judged is measured.
     judged = [*(floor.metric for floor in floors), *(tolerance.metrics if tolerance else ())]
     protocol = replace(protocol, metrics=(*protocol.measured, *judged))

@@ -39,12 +39,11 @@ def names(kind, path):
 
 
 def test_names_follow_the_key():
-    assert (M.title, M.option, M.variable, M.ini, M.fixture) == (
+    assert (M.title, M.option, M.variable, M.ini) == (
         "TSB-AD-M",
         "--tsb-ad-m-path",
         "RCF_TSB_AD_M_PATH",
         "tsb_ad_m_path",
-        "tsb_ad_m_series",
     )
 
 
