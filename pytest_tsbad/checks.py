@@ -65,11 +65,8 @@ def score(
     detector: object, train: Floats, test: Floats, fit_on: FitOn = "train", seed: int = DEFAULT_SEED
 ) -> Floats:
     """The detector's scores as a check gets them: seeded, checked and not smoothed."""
-    if fit_on == "all":
-        rows = slice(len(train), None)
-        job = Job(np.vstack([train, test]), test.copy(), seed, fit_on, rows)
-    else:
-        job = Job(train.copy(), test.copy(), seed, fit_on)
+    values = np.concatenate([train, test])
+    job = Job.from_rows(values, len(train), slice(len(train), None), seed, fit_on)
     with globally_seeded(seed):
         return run(detector, job)
 

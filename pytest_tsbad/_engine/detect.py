@@ -9,11 +9,8 @@ from dataclasses import dataclass, replace
 from operator import length_hint
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from pytest_tsbad import detectors, metrics
 from pytest_tsbad._base.errors import TsbadError
-from pytest_tsbad._base.preprocessing import standardized
 from pytest_tsbad._base.seeds import globally_seeded
 from pytest_tsbad._base.series import Series
 from pytest_tsbad._engine.alerts import are_alarms
@@ -62,21 +59,9 @@ def detect(
 
     def job(train_end: int, start: int) -> detectors.Job:
         """To fit on the series' rows before `train_end`, and score those from `start` on."""
-        train_rows = slice(0, train_end - first)
         test_rows = slice(start - first, scored.stop - first, scored.step)
-
-        def prepared(rows: slice) -> Floats:
-            if protocol.standardize:
-                return standardized(values[rows], by=values[train_rows])
-            return np.array(values[rows], dtype=np.float64, order="C")
-
-        return detectors.Job(
-            train=prepared(slice(None) if fit_on_all else train_rows),
-            test=prepared(test_rows),
-            seed=seed,
-            fit_on=protocol.fit_on,
-            test_rows=test_rows if fit_on_all else None,
-            stride=scored.step,
+        return detectors.Job.from_rows(
+            values, train_end - first, test_rows, seed, protocol.fit_on, protocol.standardize
         )
 
     def run(job: detectors.Job, metered: bool) -> Scores:

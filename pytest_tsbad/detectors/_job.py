@@ -11,6 +11,7 @@ import numpy as np
 
 from pytest_tsbad._base.choices import FitOn
 from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.preprocessing import standardized
 from pytest_tsbad._base.seeds import DEFAULT_SEED
 from rcf_core._arrays import as_rows, numbers, require_finite
 
@@ -32,6 +33,28 @@ class Job:
     fit_on: FitOn = "train"
     test_rows: slice | None = None
     stride: int = 1  # above 1, `max_eval` has kept only every stride-th test row
+
+    @classmethod
+    def from_rows(
+        cls,
+        values: Floats,
+        train_end: int,
+        test_rows: slice,
+        seed: int,
+        fit_on: FitOn,
+        standardize: bool = False,
+    ) -> Job:
+        """Copies of a series' rows. Those before `train_end` are the train split."""
+
+        def prepared(rows: slice) -> Floats:
+            if standardize:
+                return standardized(values[rows], by=values[:train_end])
+            return np.array(values[rows], dtype=np.float64, order="C")
+
+        test, stride = prepared(test_rows), test_rows.step or 1
+        if fit_on == "all":
+            return cls(prepared(slice(None)), test, seed, fit_on, test_rows, stride)
+        return cls(prepared(slice(train_end)), test, seed, fit_on, None, stride)
 
     def refuse_stream(self, detector: str) -> None:
         if self.fit_on == "stream":
