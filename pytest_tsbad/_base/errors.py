@@ -36,5 +36,7 @@ def some(names: Sequence[str], most: int = 5) -> str:
 
 def listed(title: str, entries: Sequence[object], most: int = 10) -> str:
     """A title, and the first few entries on lines of their own."""
-    more = [f"and {len(entries) - most} more"] * (len(entries) > most)
-    return "\n  ".join([f"{title}:", *map(str, entries[:most]), *more])
+    lines = [f"{title}:", *map(str, entries[:most])]
+    if len(entries) > most:
+        lines.append(f"and {len(entries) - most} more")
+    return "\n  ".join(lines)

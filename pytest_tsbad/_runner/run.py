@@ -201,5 +201,6 @@ def describe_error(error: BaseException) -> str:
     place = ""
     if own:
         file = Path(own[-1].filename)  # a function that was sent to a worker may have lost it
-        place = f" (in {own[-1].name}, line {own[-1].lineno}{f' of {file.name}' * file.is_file()})"
+        of_file = f" of {file.name}" if file.is_file() else ""
+        place = f" (in {own[-1].name}, line {own[-1].lineno}{of_file})"
     return f"{type(error).__name__}: {error}{place}"

@@ -146,7 +146,9 @@ def _gaps(series: Series) -> Iterator[tuple[str, str]]:
     steps = np.diff(times)
     usual = np.sort(steps)[len(steps) // 2]
     if count := np.count_nonzero(steps > GAP_STEPS * usual):
-        after = f"{times[steps.argmax()].item()}{' UTC' * bool(series.timezone)}"
+        after = str(times[steps.argmax()].item())
+        if series.timezone:
+            after += " UTC"
         usually = f"{count:,} of over {GAP_STEPS} times the usual step of {usual.item()}"
         yield GAPS, f"{usually}; the longest is {steps.max().item()}, after {after}"
 

@@ -114,7 +114,9 @@ def _text_advice(table: Table, features: list[int]) -> str:
         for i, cell in firsts.items()
         if not is_number(cell) and cell.lower() not in MISSING
     ]
-    how = "time= or ignore= leaves a column out" + f", as in ignore={text}" * bool(text)
+    how = "time= or ignore= leaves a column out"
+    if text:
+        how += f", as in ignore={text}"
     return f" ({how}; by= makes a series of each of its values)"
 
 
@@ -123,7 +125,8 @@ def _text_advice(table: Table, features: list[int]) -> str:
 
 def read_labels(table: Table, column: int, roles: Roles) -> Labels:
     name, hint = table.header.names[column], "; a label is 0 (normal) or 1 (anomalous)"
-    hint += ", unless anomalous= lists the values that mean anomalous" * roles.has_options
+    if roles.has_options:
+        hint += ", unless anomalous= lists the values that mean anomalous"
     if not roles.anomalous:
         cells = table.numbers([column], hint)[:, 0]
         if (bad := (cells != 0) & (cells != 1)).any():

@@ -92,10 +92,10 @@ def _check(url: str, archive: Path, sha256: str | None) -> None:
     if not zipfile.is_zipfile(archive):
         with archive.open("rb") as file:
             page = file.read(1000).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
-        raise TsbadError(
-            f"what {url} sent is cut off, damaged or not a zip"
-            + ": it is a web page, such as an error or a sign-in page" * page
-        )
+        cause = f"what {url} sent is cut off, damaged or not a zip"
+        if page:
+            cause += ": it is a web page, such as an error or a sign-in page"
+        raise TsbadError(cause)
     if sha256 and (found := pooch.file_hash(str(archive))) != sha256:
         raise TsbadError(
             f"the zip's SHA-256 is {found}, and should be {sha256}. "

@@ -50,7 +50,8 @@ def open_corpus(kind: Kind, path: str | os.PathLike[str]) -> Corpus:
     official = official_files(kind)
     others = sum(one.name not in official for one in series)
     coverage = f"{len(series) - others} of {len(official)} official files"
-    coverage += f", and {counted(others)} not on the official list" * bool(others)
+    if others:
+        coverage += f", and {counted(others)} not on the official list"
     return Corpus(kind.title, series, coverage if official else counted(others), kind)
 
 
@@ -67,7 +68,7 @@ def guess_kind(path: str | os.PathLike[str]) -> Kind:
 
 
 def counted(files: int) -> str:
-    return f"{files} file{'s' * (files != 1)}"
+    return "1 file" if files == 1 else f"{files} files"
 
 
 def by_name(found: Iterable[tuple[Series, str]]) -> tuple[Series, ...]:
@@ -110,7 +111,7 @@ def _count_dims(file: File, load: partial[Data]) -> int:
 def locate(kind: Kind, path: Path) -> tuple[list[File], File | None]:
     """The series of `kind` in a folder, its parent or a zip; and for NAB, its file of labels."""
     everything = _corpus_files(kind, path)
-    files, windows = table_files(everything, also=".out" * (kind == TSB_UAD)), None
+    files, windows = table_files(everything, also=".out" if kind == TSB_UAD else ""), None
     _refuse_other_corpora(kind, files)
     if files and kind == NAB:
         files, windows = _nab_files(path, files, everything)

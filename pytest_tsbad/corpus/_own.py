@@ -160,7 +160,9 @@ def _roles(options: dict[str, Any]) -> Roles:
 
 
 def _listed(given: Any) -> tuple[Any, ...]:
-    return tuple(given) if isinstance(given, list | tuple | set) else (given,) * (given is not None)
+    if given is None:
+        return ()
+    return tuple(given) if isinstance(given, list | tuple | set) else (given,)
 
 
 def _safe(name: str) -> str:
@@ -199,7 +201,9 @@ def _file_corpus(
     else:
         entries = _file_entries(files, roles, path)
     series = _series(entries, roles, root, options)
-    coverage = f"{len(series)} series in " * (len(series) != len(files)) + counted(len(files))
+    coverage = counted(len(files))
+    if len(series) != len(files):
+        coverage = f"{len(series)} series in {coverage}"
     others = (file.location.name for file in {*listed} - {*files})
     if passed_over := sorted(name for name in others if not _NO_DATA.fullmatch(name)):
         coverage += f" (not read: {some(passed_over)})"

@@ -27,8 +27,9 @@ def require_datasets(wanted: Iterable[str], series: Sequence[Series]) -> None:
 
 
 def coverage(corpus: Corpus, picked: Sequence[Series]) -> str:
-    narrowed = len(picked) < len(corpus.series)
-    return corpus.coverage + f" ({len(picked)} of them here)" * narrowed
+    if len(picked) < len(corpus.series):
+        return f"{corpus.coverage} ({len(picked)} of them here)"
+    return corpus.coverage
 
 
 @dataclass(frozen=True)

@@ -143,7 +143,9 @@ class Table:
                     values[:] = [_number(cell, mark, bool(self.decimal)) for cell in cells.tolist()]
         if (bad := np.isinf(numbers)).any():
             index = int(bad.any(axis=0).argmax())
-            cause = "which is not a finite number" + " with a decimal comma" * (mark == ",")
+            cause = "which is not a finite number"
+            if mark == ",":
+                cause += " with a decimal comma"
             raise self.bad_cell(int(bad[:, index].argmax()), columns[index], cause + advice)
         return numbers
 
