@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from types import MemberDescriptorType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -23,8 +22,8 @@ from rcf_core._arrays import (
 from rcf_core._engine import Engine, draw_samples
 from rcf_core._frame import Frame, check_period, frame_for
 from rcf_core._locks import new_lock
+from rcf_core._savable import Savable
 from rcf_core._state import Settings, State, sampled_only
-from rcf_core.atomic import replacing
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -32,11 +31,9 @@ if TYPE_CHECKING:
 
 # Trees x rows x columns in one call of the engine: under a second, after which Ctrl-C is heard.
 WORK_PER_CALL = 2**28
-# The attributes that a pickle holds in the form of a saved forest.
-OWN_ATTRIBUTES = ("_settings", "_lock", "_engine", "_names")
 
 
-class RandomCutForest:
+class RandomCutForest(Savable):
     """Scores how easily random cuts part a row from those seen before. Higher is more anomalous.
 
     `X` is rows x dims and gives one result for each row. A 1-D `X` is one row, and gives one.
@@ -51,6 +48,7 @@ class RandomCutForest:
     """
 
     __module__ = "rcf_core"  # so that pickles name no private module
+    _ENCODED = ("_settings", "_lock", "_engine", "_names")
 
     def __init__(
         self,
@@ -168,40 +166,11 @@ class RandomCutForest:
         shares: Floats = self._score(X, "attribution")
         return shares
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the forest to a file. If that fails, an earlier file stays as it was."""
-        data = self._encode()
-        with replacing(path) as file:
-            file.write(data)
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a saved forest, which goes on exactly as the original would have."""
-        with open(os.fspath(path), "rb") as file:  # noqa: PTH123
-            data = file.read(len(_file.MAGIC))
-            if data == _file.MAGIC:  # any other file is refused unread, however long
-                data += file.read()
-        forest = cls.__new__(cls)
-        try:
-            forest._start(*_file.decode(data))
-        except ValueError as error:
-            raise ValueError(f"cannot load {path}: {error}") from None
-        return forest
-
-    def __getstate__(self) -> bytes | tuple[bytes, dict[str, Any]]:
-        """The saved forest and, if a subclass or a caller has added any, the other attributes."""
-        added = {name: value for name, value in vars(self).items() if name not in OWN_ATTRIBUTES}
-        for cls in type(self).__mro__:
-            for name, slot in vars(cls).items():
-                if isinstance(slot, MemberDescriptorType) and hasattr(self, name):
-                    added[name] = getattr(self, name)
-        return (self._encode(), added) if added else self._encode()
-
-    def __setstate__(self, state: bytes | tuple[bytes, dict[str, Any]]) -> None:
-        data, added = state if isinstance(state, tuple) else (state, {})
+    def _restore(self, file: BinaryIO) -> None:
+        data = file.read(len(_file.MAGIC))
+        if data == _file.MAGIC:  # any other file is refused unread, however long
+            data += file.read()
         self._start(*_file.decode(data))
-        for name, value in added.items():
-            object.__setattr__(self, name, value)
 
     def _encode(self) -> bytes:
         with self._lock:

@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import io
-import os
 import secrets
 from collections.abc import Mapping
 from numbers import Integral, Real
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from rcf_core import _stream_file
 from rcf_core._arrays import Floats, as_rows, numbers, require_a_row, whole_number
 from rcf_core._locks import new_lock
+from rcf_core._savable import Savable
 from rcf_core._stream_file import Name, Names, Saved
 from rcf_core._stream_fit import refit
 from rcf_core._tracker import LARGEST, Tracker, first_too_large, new_state
-from rcf_core.atomic import replacing
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
-    from typing_extensions import Self
 
     from rcf_core import RandomCutForest
 
@@ -41,7 +37,7 @@ class Detection(_Figures):
     attribution: Floats  # dims, or rows x dims: each column's share in what is odd about the row
 
 
-class StreamDetector:
+class StreamDetector(Savable):
     """Raw rows in; a score, a threshold and an alarm out. It never looks ahead.
 
     Args:
@@ -50,6 +46,7 @@ class StreamDetector:
             does not change any score.
     """
 
+    _ENCODED = ("seed", "_sensitivity", "_names", "_tracker", "_forest", "_lock")
     _sensitivity: float
 
     def __init__(self, seed: int | None = None, *, sensitivity: float = 1.0) -> None:
@@ -113,39 +110,14 @@ class StreamDetector:
             forest = self._forest_in_force(self._tracker)
             return float(self._tracker.follow(row, forest, self._sensitivity, False)[0][0])
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the detector to a file. If that fails, an earlier file stays as it was."""
-        data = self._encode()
-        with replacing(path) as file:
-            file.write(data)
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a saved detector, which goes on exactly as the original would have."""
-        detector = cls.__new__(cls)
-        try:
-            with Path(path).open("rb") as file:
-                detector._restore(_stream_file.read(file))
-        except ValueError as error:
-            raise ValueError(f"cannot load {path}: {error}") from None
-        return detector
-
-    def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
-        """The saved detector, and any attributes that a subclass has added."""
-        own = vars(StreamDetector())
-        return self._encode(), {name: one for name, one in vars(self).items() if name not in own}
-
-    def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
-        self._restore(_stream_file.read(io.BytesIO(state[0])))
-        vars(self).update(state[1])
-
     def _encode(self) -> bytes:
         with self._lock:
             state = None if self._tracker is None else self._tracker.state
             saved = Saved(self.seed, self.sensitivity, self._names, state, self._forest)
             return _stream_file.encode(saved)
 
-    def _restore(self, saved: Saved) -> None:
+    def _restore(self, file: BinaryIO) -> None:
+        saved = _stream_file.read(file)
         StreamDetector.__init__(self, saved.seed, sensitivity=saved.sensitivity)
         self._names, self._forest = saved.names, saved.forest
         if self._forest is not None:
@@ -168,11 +140,12 @@ class StreamDetector:
             X = _by_name(X, names)
         values = numbers(X)
         rows, dims, one = as_rows(values), values.shape[-1], values.ndim == 1
-        hint = "; a 1-D X is one row, so pass X.reshape(-1, 1) for a series" * one
+        hint = "; a 1-D X is one row, so pass X.reshape(-1, 1) for a series" if one else ""
         if self._tracker is None and not 1 <= dims <= MAX_COLUMNS:
             raise ValueError(f"X must have from 1 to {MAX_COLUMNS:,} columns, got {dims:,}{hint}")
         if self._tracker is not None and dims != self._tracker.dims:
-            hint *= self._tracker.dims == 1
+            if self._tracker.dims != 1:
+                hint = ""
             raise ValueError(f"expected {self._tracker.dims} columns, got {dims}{hint}")
         if place := first_too_large(rows):
             raise ValueError(

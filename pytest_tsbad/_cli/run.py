@@ -256,9 +256,15 @@ def _finish(name: str, evaluation: Evaluation, args: argparse.Namespace) -> int:
     from pytest_tsbad._gate.model import Results
     from pytest_tsbad._report.csv_tables import official_csv
 
-    if args.csv and not evaluation.failures:
-        write_text(args.csv, official_csv(evaluation))
+    refusal = None
+    if args.csv:
+        try:
+            table = official_csv(evaluation)
+        except TsbadError as error:  # the summary and the other outputs say which files failed
+            refusal = f"{args.csv} was not written: {error}"
+        else:
+            write_text(args.csv, table)
     code = finish(Results(args.seed, {name: evaluation}), args)
-    if args.csv and evaluation.failures:
-        print(f"{args.csv} was not written: a table with files missing is no leaderboard entry")
+    if refusal:
+        print(refusal)
     return code
