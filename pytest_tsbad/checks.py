@@ -42,10 +42,11 @@ def make_series(
     constant_column: bool = False,
     flat_stretch: bool = False,
 ) -> tuple[Floats, Floats]:
-    """The train and test rows of a check: noisy waves, standardized by the train rows.
+    """The train and test rows of a check: `columns` noisy waves, standardized by the `train_rows`.
 
     Each `number` gives other waves. The test rows `ANOMALY` of the column `anomaly_in` lie 6 to 14
-    standard deviations too high.
+    standard deviations too high. `constant_column` holds the last column still, and `flat_stretch`
+    150 rows of each split.
     """
     random = np.random.default_rng(number)
     angles = 2 * np.pi * np.arange(train_rows + TEST_ROWS)[:, None] / (25 + 7 * number)
@@ -64,7 +65,10 @@ def make_series(
 def score(
     detector: object, train: Floats, test: Floats, fit_on: FitOn = "train", seed: int = DEFAULT_SEED
 ) -> Floats:
-    """The detector's scores as a check gets them: seeded, checked and not smoothed."""
+    """The `detector`'s scores of `test` as a check gets them: checked and not smoothed.
+
+    It runs under `seed`, and learns from `train` or what else `fit_on` says.
+    """
     values = np.concatenate([train, test])
     job = Job.from_rows(values, len(train), slice(len(train), None), seed, fit_on)
     with globally_seeded(seed):

@@ -146,23 +146,26 @@ class RandomCutForest(Savable):
         return self
 
     def update(self, X: ArrayLike) -> None:
-        """Learn one more row, or several, oldest first."""
+        """Learn the row or the rows of `X`, oldest first."""
         self._learn(X, with_scores=False)
 
     def score_and_update(self, X: ArrayLike) -> Any:
-        """`score` each row and then learn it. The first row of an empty forest scores 0."""
+        """`score` each row of `X` and then learn it. The first row of an empty forest scores 0."""
         return self._learn(X, with_scores=True)
 
     def score(self, X: ArrayLike, y: object = None) -> Any:
-        """The expected inverse depth at which each row would be cut off. About 1 is ordinary."""
+        """The expected inverse depth at which each row of `X` would be cut off.
+
+        About 1 is ordinary. `y` is not used.
+        """
         return self._score(X, "score")
 
     def score_codisp(self, X: ArrayLike) -> Any:
-        """The expected collusive displacement of each row, were it inserted."""
+        """The expected collusive displacement of each row of `X`, were it inserted."""
         return self._score(X, "codisp")
 
     def attribution(self, X: ArrayLike) -> Floats:
-        """`score` split by column and direction: rows x dims x 2, for too low and too high."""
+        """`score(X)` by column and direction: rows x dims x 2, for too low and too high."""
         shares: Floats = self._score(X, "attribution")
         return shares
 

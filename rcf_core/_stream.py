@@ -97,12 +97,12 @@ class StreamDetector(Savable):
         return detection
 
     def learn_one(self, x: ArrayLike | Mapping[Any, Any]) -> None:
-        """Learn one row, as River's detectors do."""
+        """Learn the one row `x`, as River's detectors do."""
         with self._lock:
             self._learn(*self._read_one(x))
 
     def score_one(self, x: ArrayLike | Mapping[Any, Any]) -> float:
-        """The score that `process` would give this row, without learning it."""
+        """The score that `process` would give the row `x`, without learning it."""
         with self._lock:
             row, _ = self._read_one(x)
             if self._tracker is None:

@@ -68,17 +68,17 @@ class RandomCutForestDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc
         return self
 
     def score_samples(self, X: ArrayLike) -> Floats:
-        """The forest's `score`, negated: about -1 is ordinary, and lower is more anomalous."""
+        """The forest's `score(X)`, negated: about -1 is ordinary, and lower is more anomalous."""
         check_is_fitted(self)
         scores: Floats = -self.forest_.score(self._rows(X, reset=False))
         return scores
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """`score_samples` less `offset_`, which is negative for outliers."""
+        """`score_samples(X)` less `offset_`, which is negative for outliers."""
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: ArrayLike) -> NDArray[np.int_]:
-        """-1 for each outlier, and 1 for each other row."""
+        """-1 for each outlier in `X`, and 1 for each other row."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 
     def _rows(self, X: ArrayLike, reset: bool) -> NDArray[Any]:

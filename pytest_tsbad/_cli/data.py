@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
+from typing import get_args
 
 from pytest_tsbad import corpus
+from pytest_tsbad.corpus._options import Missing, Options
 
 KIND_NAMES = (*corpus.KINDS, "csv")
 
@@ -31,7 +33,7 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ignore", action="append", help="a column to leave out; may be repeated")
     add("--keep", action="append", help="a column that is a feature for sure; may be repeated")
     add("--train", type=_train, help="the train split: rows, a fraction or a time (default: 0.2)")
-    add("--missing", choices=["drop", "fill"], help="what to do about empty cells")
+    add("--missing", choices=get_args(Missing), help="what to do about empty cells")
 
 
 def _train(text: str) -> float | str:
@@ -42,7 +44,5 @@ def _train(text: str) -> float | str:
 
 
 def open_data(path: Path, args: argparse.Namespace) -> corpus.Corpus:
-    from pytest_tsbad.corpus._own import OPTIONS  # late, so that `--help` imports no pandas
-
-    options = {name: value for name in OPTIONS if (value := getattr(args, name)) is not None}
-    return corpus.any_corpus(path, args.kind, **options)
+    given = {name: value for name in Options._fields if (value := getattr(args, name)) is not None}
+    return corpus.any_corpus(path, args.kind, given)

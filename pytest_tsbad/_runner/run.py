@@ -56,8 +56,10 @@ def run(
 ) -> Run:
     """Measure a detector on a corpus, with the figures that a pytest run would give.
 
-    `detector` is anything that `tsb_ad.evaluate` takes, and `corpus` is a corpus or the path of
-    one. By default each core gets a worker process; `n_jobs=1` stays in this process.
+    `detector` is anything that `tsb_ad.evaluate` takes, `corpus` is a corpus or the path of one,
+    and `protocol` is a `Protocol` or the name of one. `split` (by default the protocol's) and
+    `dataset` choose the files. `seed` is that of the detector and of the chance row. By default
+    each core gets a worker process; `n_jobs=1` stays in this process.
     """
     require_count("seed", seed, 0)
     require_number("seed", seed, 0, SEEDS - 1)
@@ -114,7 +116,7 @@ class Run:
         return pd.DataFrame(rows, columns=columns).set_index("file")
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the results file; or the leaderboard's `.csv`, or a report as `.html` or `.md`."""
+        """Write to `path` the results, the leaderboard's `.csv`, or a `.html` or `.md` report."""
         path = Path(path).expanduser()
         if path.suffix.lower() == ".csv":
             write_text(path, official_csv(self._evaluation))

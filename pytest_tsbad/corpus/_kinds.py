@@ -74,7 +74,7 @@ class Official(NamedTuple):
 
 @cache
 def official_files(kind: Kind) -> Mapping[str, Official]:
-    """The official series of a corpus, by name. Empty for TSB-UAD, which has no such list."""
+    """The official series of that `kind`, by name. Empty for TSB-UAD, which has no such list."""
     with Path(__file__).with_name("official.csv").open(encoding="utf-8", newline="") as table:
         return {
             name: Official(split or None, int(rows) if rows else None, int(dims))

@@ -44,7 +44,7 @@ class Corpus:
 
 
 def open_corpus(kind: Kind, path: str | os.PathLike[str]) -> Corpus:
-    """List a public corpus in a folder, its parent or a zip. A bad file fails when it is loaded."""
+    """List the `kind` of corpus in `path`: a folder, its parent or a zip. Series load later."""
     files, windows = locate(kind, absolute(path))
     series = by_name((_series(kind, file, windows), str(file)) for file in files)
     official = official_files(kind)

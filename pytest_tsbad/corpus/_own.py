@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, get_args
 from unicodedata import normalize
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
@@ -25,6 +25,15 @@ from pytest_tsbad.corpus._demo import demo_corpus
 from pytest_tsbad.corpus._files import MAX_FILES, File, absolute, is_zip, list_files, table_files
 from pytest_tsbad.corpus._kinds import KINDS
 from pytest_tsbad.corpus._listing import Corpus, by_name, counted, guess_kind, kinds_in, open_corpus
+from pytest_tsbad.corpus._options import (
+    DEFAULT_TRAIN,
+    Frame,
+    Frames,
+    Missing,
+    Names,
+    Options,
+    PathLike,
+)
 from pytest_tsbad.corpus._readers import count_dims
 from pytest_tsbad.corpus._table import Header, Table, header_naming, read_table
 from pytest_tsbad.corpus._times import Incident, read_incidents
@@ -33,23 +42,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     Groups = dict[str, NDArray[np.intp]]  # the rows of each series that `by=` finds in a table
-
-PathLike: TypeAlias = "str | os.PathLike[str]"
-Frame: TypeAlias = "pd.DataFrame | Callable[[], pd.DataFrame]"
-
-OPTIONS = (
-    "label",
-    "anomalous",
-    "events",
-    "time",
-    "dayfirst",
-    "timezone",
-    "by",
-    "ignore",
-    "keep",
-    "train",
-    "missing",
-)
 
 # Nobody keeps a series in these, so passing over them needs no word.
 _NO_DATA = re.compile(
@@ -69,18 +61,57 @@ class _Entry:
     text_file: File | None = None  # if one header tells its columns
 
 
-def csv_corpus(path: PathLike, *, root: Path = Path(), **options: Any) -> Corpus:
-    """List a team's own files: one, a folder, a zip or a pattern. See docs/own-data.md.
+def csv_corpus(
+    path: PathLike,
+    *,
+    root: Path = Path(),
+    label: str | None = None,
+    anomalous: object = None,
+    events: Frame | PathLike | None = None,
+    time: Names | None = None,
+    dayfirst: bool | None = None,
+    timezone: str | None = None,
+    by: Names | None = None,
+    ignore: Names | None = None,
+    keep: Names | None = None,
+    train: Train = DEFAULT_TRAIN,
+    missing: Missing | None = None,
+) -> Corpus:
+    """List a team's own files. `path` is one, a folder, a zip or a pattern.
 
-    Relative paths, that of `events=` too, start at `root`.
+    `label`, `anomalous`, `events`, `time`, `dayfirst`, `timezone`, `by`, `ignore`, `keep`, `train`
+    and `missing` are as for `csv_series`. Relative paths start at `root`.
     """
+    options = Options(
+        label, anomalous, events, time, dayfirst, timezone, by, ignore, keep, train, missing
+    )
     return _file_corpus(path, root, options, only_parquet=False)
 
 
 def frame_corpus(
-    source: Frame | Mapping[str, Frame] | PathLike, *, root: Path = Path(), **options: Any
+    source: Frames,
+    *,
+    root: Path = Path(),
+    label: str | None = None,
+    anomalous: object = None,
+    events: Frame | PathLike | None = None,
+    time: Names | None = None,
+    dayfirst: bool | None = None,
+    timezone: str | None = None,
+    by: Names | None = None,
+    ignore: Names | None = None,
+    keep: Names | None = None,
+    train: Train = DEFAULT_TRAIN,
+    missing: Missing | None = None,
 ) -> Corpus:
-    """As `csv_corpus`, for a DataFrame, a function that returns one, a mapping, or Parquet."""
+    """List the series of `source`: a DataFrame, a function that returns one, a mapping, or Parquet.
+
+    `label`, `anomalous`, `events`, `time`, `dayfirst`, `timezone`, `by`, `ignore`, `keep`, `train`
+    and `missing` are as for `csv_series`. Relative paths start at `root`.
+    """
+    options = Options(
+        label, anomalous, events, time, dayfirst, timezone, by, ignore, keep, train, missing
+    )
     if isinstance(source, str | os.PathLike):
         return _file_corpus(source, root, options, only_parquet=True)
     roles, entries = _roles(options), []
@@ -104,10 +135,13 @@ def frame_corpus(
     return Corpus("DataFrames", series, f"{len(series)} series")
 
 
-def any_corpus(path: PathLike, kind: str | None = None, **options: Any) -> Corpus:
+def any_corpus(
+    path: PathLike, kind: str | None = None, options: Mapping[str, Any] | None = None
+) -> Corpus:
     """Whatever `path` holds, for `tsbad` and `pytest_tsbad.run`. The word `demo` is the demo.
 
-    `kind` is a key of `KINDS`, or "csv" for a team's own data, which `options` also imply.
+    `kind` is a key of `KINDS`, or "csv" for a team's own data, which `options` also imply. Those
+    are the keywords for `csv_corpus` that the user gave.
     """
     if kind in KINDS:
         if options:
@@ -117,28 +151,28 @@ def any_corpus(path: PathLike, kind: str | None = None, **options: Any) -> Corpu
     if os.fspath(path) == "demo" and not exists:
         return demo_corpus()
     if kind or options or not exists or not kinds_in(absolute(path)):
-        return csv_corpus(path, **options)
+        return csv_corpus(path, **(options or {}))
     return open_corpus(guess_kind(path), path)
 
 
-def _roles(options: dict[str, Any]) -> Roles:
+def _roles(options: Options) -> Roles:
     """Check the options at once, as the series load much later."""
-    for name in options:
-        require_choice("option", name, OPTIONS)
-    label, anomalous, time = (options.get(name) for name in ("label", "anomalous", "time"))
-    if options.get("events") is not None:
-        if label is not None or anomalous is not None:
+    label = options.label
+    if options.events is not None:
+        if label is not None or options.anomalous is not None:
             raise TsbadError(
                 "the labels come from events=, or from label= and anomalous=; not both"
             )
-    elif not isinstance(label := options.get("label", "label"), str) or not label.strip():
+    elif label is None:
+        label = "label"
+    elif not isinstance(label, str) or not label.strip():
         raise TsbadError(f"label={label!r} must be the name of a column")
-    if options.get("missing") is not None:
-        require_choice("missing", options["missing"], ("drop", "fill"))
-    if options.get("dayfirst") not in (None, True, False):
-        raise TsbadError(f"dayfirst={options['dayfirst']!r} must be True or False")
-    check_train(options.get("train", 0.2))
-    if (zone := options.get("timezone")) is not None:
+    if options.missing is not None:
+        require_choice("missing", options.missing, get_args(Missing))
+    if options.dayfirst not in (None, True, False):
+        raise TsbadError(f"dayfirst={options.dayfirst!r} must be True or False")
+    check_train(options.train)
+    if (zone := options.timezone) is not None:
         try:
             zone = ZoneInfo(str(zone)).key
         except (KeyError, ValueError, OSError) as error:
@@ -146,17 +180,16 @@ def _roles(options: dict[str, Any]) -> Roles:
                 f"timezone={zone!r} is not the name of a zone, such as 'Europe/Berlin' or 'UTC'"
             ) from error
 
-    def names(option: str) -> tuple[str, ...]:
-        given = _listed(options.get(option))
-        if not all(isinstance(name, str) for name in given):
-            raise TsbadError(
-                f"{option}={options[option]!r} must be the name of a column, or a list of names"
-            )
-        return given
+    by, ignore, keep = (_names(name, getattr(options, name)) for name in ("by", "ignore", "keep"))
+    time = None if options.time is None else _names("time", options.time)
+    return Roles(label, _listed(options.anomalous), time, options.dayfirst, by, ignore, keep, zone)
 
-    by, ignore, keep = map(names, ("by", "ignore", "keep"))
-    times = None if time is None else names("time")
-    return Roles(label, _listed(anomalous), times, options.get("dayfirst"), by, ignore, keep, zone)
+
+def _names(option: str, given: Names | None) -> tuple[str, ...]:
+    names = _listed(given)
+    if not all(isinstance(name, str) for name in names):
+        raise TsbadError(f"{option}={given!r} must be the name of a column, or a list of names")
+    return names
 
 
 def _listed(given: Any) -> tuple[Any, ...]:
@@ -173,9 +206,7 @@ def _safe(name: str) -> str:
 # Listing
 
 
-def _file_corpus(
-    given: PathLike, root: Path, options: dict[str, Any], only_parquet: bool
-) -> Corpus:
+def _file_corpus(given: PathLike, root: Path, options: Options, only_parquet: bool) -> Corpus:
     roles, path = _roles(options), absolute(given, root)
     if not path.exists() and re.search(r"[*?[]", str(path)):
         folder = next(parent for parent in path.parents if parent.exists())
@@ -183,7 +214,7 @@ def _file_corpus(
         listed, path = [file for match in matches for file in list_files(match)], folder
     else:
         listed = list_files(path)
-    if isinstance(events := options.get("events"), str | os.PathLike):
+    if isinstance(events := options.events, str | os.PathLike):
         listed = [file for file in listed if file.path != absolute(events, root)]
     files = listed
     if path.is_dir() or is_zip(path):
@@ -239,14 +270,14 @@ def _entries_by(files: list[File], roles: Roles, dataset: str) -> list[_Entry]:
 
 
 def _series(
-    entries: list[_Entry], roles: Roles, root: Path, options: dict[str, Any]
+    entries: list[_Entry], roles: Roles, root: Path, options: Options
 ) -> tuple[Series, ...]:
-    incidents = _incidents(options.get("events"), roles, root, [entry.name for entry in entries])
-    train, missing, series = options.get("train", 0.2), options.get("missing"), []
+    incidents = _incidents(options.events, roles, root, [entry.name for entry in entries])
+    train, series = options.train, []
     if roles.timezone and (moment := as_moment(train)) and not moment.tzinfo:
         train = moment.replace(tzinfo=ZoneInfo(roles.timezone)).isoformat()
     for entry in entries:
-        load = partial(_load, entry.parts, roles, incidents[entry.name], train, missing)
+        load = partial(_load, entry.parts, roles, incidents[entry.name], train, options.missing)
         file = entry.text_file
         dims = partial(count_dims, file, roles, load) if file else partial(_loaded_dims, load)
         name = _safe(entry.name) if roles.by else entry.name

@@ -23,7 +23,7 @@ _CELLS_PER_PIECE = 100_000
 
 
 def write_corpus(series: Iterable[Series], folder: str | os.PathLike[str]) -> list[Path]:
-    """Write each series as a file that `open_corpus` reads back, and return their paths."""
+    """Write each of the `series` into `folder` for `open_corpus`, and return their paths."""
     Path(folder).mkdir(parents=True, exist_ok=True)
     paths: dict[Path, None] = {}
     for number, one in enumerate(series, 1):

@@ -93,7 +93,7 @@ def _tail(stderr: Path) -> str:
 
 
 def command(argv: Sequence[str | os.PathLike[str]], *, timeout: float = 600) -> Recipe:
-    """Run `ARGV... TRAIN.csv TEST.csv SCORES.txt` for each file, for at most `timeout` seconds.
+    """Run `argv` with TRAIN.csv TEST.csv SCORES.txt for each file, for at most `timeout` seconds.
 
     The inputs are comma-separated numbers without a header. The program writes one score a line
     to SCORES.txt, and finds the seed in the variable TSB_AD_SEED. No shell is involved.

@@ -22,7 +22,7 @@ TRIAL_TRAIN_ROWS = 512
 
 
 def run(detector: object, job: Job) -> Floats:
-    """The detector's checked scores, higher meaning more anomalous. Its own errors pass through."""
+    """The `detector`'s checked scores of the `job`. Its own errors pass through."""
     if job.stride > 1 and job.fit_on == "stream":
         job.refuse_gaps('fit_on="stream"')
     if job.stride > 1 and not _safe_to_thin(detector):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from pytest_tsbad._base.errors import TsbadError, require_choice
 from pytest_tsbad.detectors._copies import copy_forest, overrides
@@ -14,10 +14,10 @@ from rcf_core import RandomCutForest
 @dataclass(frozen=True)
 class Forest(Recipe):
     scorer: str
-    options: dict[str, Any]
+    original: RandomCutForest  # stays empty: each job gets a copy
 
     def score(self, job: Job) -> object:
-        return score_forest(RandomCutForest(**self.options), job, codisp=self.scorer == "codisp")
+        return score_forest(self.original, job, codisp=self.scorer == "codisp")
 
 
 def score_forest(original: RandomCutForest, job: Job, codisp: bool = False) -> object:
@@ -39,11 +39,22 @@ def score_forest(original: RandomCutForest, job: Job, codisp: bool = False) -> o
     return scores
 
 
-def rcf(scorer: Literal["score", "codisp"] = "score", **forest_options: Any) -> Recipe:
-    """A new `RandomCutForest(**forest_options)` for each file, seeded by the run if not here."""
+def rcf(
+    scorer: Literal["score", "codisp"] = "score",
+    *,
+    n_trees: int = 100,
+    sample_size: int = 256,
+    time_decay: float | None = None,
+    seed: int | None = None,
+    n_jobs: int = 1,
+) -> Recipe:
+    """A new forest for each file. `scorer` chooses between its `score` and its `score_codisp`.
+
+    `n_trees`, `sample_size`, `time_decay` and `n_jobs` are as for `RandomCutForest`. Without a
+    `seed` it takes the run's.
+    """
     require_choice("scorer", scorer, ("score", "codisp"))
     try:
-        RandomCutForest(**forest_options)  # fail where the option was written
+        return Forest(scorer, RandomCutForest(n_trees, sample_size, time_decay, seed, n_jobs))
     except (TypeError, ValueError) as error:
         raise TsbadError(f"rcf(): {error}") from error
-    return Forest(scorer, forest_options)

@@ -42,9 +42,9 @@ def score_stream(original: StreamDetector, job: Job) -> object:
 def stream_rcf(
     seed: int | None = None, *, sensitivity: float = 1.0, alarms: bool = False
 ) -> Recipe:
-    """A new `StreamDetector` for each file, seeded by the run if not here. It never looks ahead.
+    """A new `StreamDetector` of that `sensitivity` for each file. It never looks ahead.
 
-    With `alarms=True` the scores are its own alarms, as 1 and 0.
+    Without a `seed` it takes the run's. With `alarms=True` the scores are its alarms, as 1 and 0.
     """
     try:
         StreamDetector(seed, sensitivity=sensitivity)  # fail where the option was written

@@ -77,7 +77,7 @@ class Metric:
         return -1 if self.lower_is_better else 1
 
     def show(self, value: float, digits: int = 3) -> str:
-        """The value as tables and messages print it."""
+        """The `value` as tables and messages print it, with `digits` decimals if it is no time."""
         return _alerts.show_duration(value) if self.in_seconds else f"{value:.{digits}f}"
 
 
@@ -155,9 +155,10 @@ def compute(
     threshold: float | None = None,
     times: Clock | None = None,
 ) -> dict[str, float]:
-    """The named `METRICS`, from one sort and one list of events.
+    """The `METRICS` with these `names`, from one sort of `scores` and one pass over `labels`.
 
-    `threshold` serves only those that need one: the leaderboard's F1s keep their best threshold.
+    `window`, `times` and `threshold` serve only those that need one: the leaderboard's F1s keep
+    their best threshold.
     """
     names = [names] if isinstance(names, str) else list(names)
     for name in names:
@@ -194,5 +195,5 @@ def pool_sizes(labels: Labels, names: Iterable[str], times: Clock | None) -> dic
 
 
 def evaluate(labels: ArrayLike, scores: ArrayLike, window: int) -> dict[str, float]:
-    """The leaderboard's nine metrics. `find_window(values)` gives its `window`."""
+    """The leaderboard's nine metrics of `scores` on `labels`. `find_window` gives its `window`."""
     return compute(labels, scores, LEADERBOARD, window=window)

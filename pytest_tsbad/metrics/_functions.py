@@ -14,21 +14,21 @@ if TYPE_CHECKING:
 
 
 def auc_roc(labels: ArrayLike, scores: ArrayLike) -> float:
-    """The chance that an anomalous row outscores a normal one. A tie counts half."""
+    """The chance that `scores` put a 1 of the `labels` above a 0. A tie counts half."""
     return _points.auc_roc(Scored(labels, scores))
 
 
 def auc_pr(labels: ArrayLike, scores: ArrayLike) -> float:
-    """Average precision: the area under the precision-recall curve, not interpolated."""
+    """Average precision of `scores` against `labels`: the PR curve's area, not interpolated."""
     return _points.auc_pr(Scored(labels, scores))
 
 
 def vus_roc(
     labels: ArrayLike, scores: ArrayLike, window: int, *, thresholds: int | None = _vus.THRESHOLDS
 ) -> float:
-    """Range ROC area, averaged over buffers of 0 to `window` rows around each event.
+    """Range ROC area of `scores`, averaged over buffers of 0 to `window` rows around each event.
 
-    The curves have `thresholds` points, as on the leaderboard. `None` uses every score.
+    The events are those of `labels`. The curves have `thresholds` points; `None` uses every score.
     """
     return _vus.volumes(Scored(labels, scores), window, thresholds)[0]
 
@@ -36,59 +36,62 @@ def vus_roc(
 def vus_pr(
     labels: ArrayLike, scores: ArrayLike, window: int, *, thresholds: int | None = _vus.THRESHOLDS
 ) -> float:
-    """Range average precision, averaged over buffers of 0 to `window` rows around each event.
+    """Range average precision of `scores`, averaged over buffers of 0 to `window` rows.
 
-    The curves have `thresholds` points, as on the leaderboard. That underrates a good detector
-    where anomalies are rare; `None` uses every score.
+    Those lie around each event in `labels`. The curves have `thresholds` points, as on the
+    leaderboard. That underrates a good detector where anomalies are rare; `None` uses every score.
     """
     return _vus.volumes(Scored(labels, scores), window, thresholds)[1]
 
 
 def point_f1(labels: ArrayLike, scores: ArrayLike, *, threshold: float | None = None) -> float:
-    """Row-by-row F1, at `threshold` or else the best one."""
+    """Row-by-row F1 of `scores` against `labels`, at `threshold` or else the best one."""
     scored = Scored(labels, scores)
     return _points.best_f1(scored) if threshold is None else _points.f1(scored, threshold)
 
 
 def pa_f1(labels: ArrayLike, scores: ArrayLike, *, threshold: float | None = None) -> float:
-    """Point-adjusted F1: one flagged row flags its whole event. Random scores do well on it."""
+    """As `point_f1(labels, scores, threshold=)`, but one flagged row flags its whole event.
+
+    Random scores do well on it.
+    """
     return _events.pa_f1(Scored(labels, scores), threshold)
 
 
 def event_f1(labels: ArrayLike, scores: ArrayLike, *, threshold: float | None = None) -> float:
-    """F1 of row precision and event recall, at `threshold` or else the best one."""
+    """F1 of row precision and event recall of `scores` on `labels`, at `threshold` or the best."""
     return _events.event_f1(Scored(labels, scores), threshold)
 
 
 def range_f1(labels: ArrayLike, scores: ArrayLike, *, threshold: float | None = None) -> float:
-    """F1 of `range_precision` and `range_recall`, at `threshold` or else the best one."""
+    """F1 of range precision and recall of `scores` on `labels`, at `threshold` or the best."""
     return _ranges.range_f1(Scored(labels, scores), threshold)
 
 
 def affiliation_f1(
     labels: ArrayLike, scores: ArrayLike, *, threshold: float | None = None
 ) -> float:
-    """F1 of affiliation precision and recall, at `threshold` or else the best one."""
+    """F1 of the two affiliations of `scores` to `labels`, at `threshold` or else the best one."""
     return _ranges.affiliation_f1(Scored(labels, scores), threshold)
 
 
 def precision(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
-    """The share of flagged rows that are anomalous; 0 if none is flagged."""
+    """The share of `scores` above `threshold` whose `labels` are 1; 0 if there are none."""
     return _points.precision(Scored(labels, scores), threshold)
 
 
 def recall(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
-    """The share of anomalous rows that are flagged."""
+    """The share of the 1s in `labels` whose `scores` are above `threshold`."""
     return _points.recall(Scored(labels, scores), threshold)
 
 
 def f1(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
-    """The harmonic mean of `precision` and `recall`."""
+    """The harmonic mean of `precision` and `recall` of `scores` on `labels`, at `threshold`."""
     return _points.f1(Scored(labels, scores), threshold)
 
 
 def precision_at_k(labels: ArrayLike, scores: ArrayLike, *, k: int | None = None) -> float:
-    """The anomalous share of the `k` highest rows, by default as many as are anomalous.
+    """The share of the `k` highest `scores` whose `labels` are 1. By default `k` counts the 1s.
 
     Rows that tie for the last places share them equally.
     """
@@ -103,7 +106,10 @@ def range_precision(
     bias: _ranges.Bias = "flat",
     cardinality: _ranges.Cardinality = "reciprocal",
 ) -> float:
-    """How much of each run of flagged rows lies in events. See `range_recall` for the terms."""
+    """How much of each run of `scores` above `threshold` lies in the events of `labels`.
+
+    `bias` and `cardinality` are as for `range_recall`.
+    """
     return _ranges.range_precision(Scored(labels, scores), threshold, bias, cardinality)
 
 
@@ -116,7 +122,7 @@ def range_recall(
     bias: _ranges.Bias = "flat",
     cardinality: _ranges.Cardinality = "reciprocal",
 ) -> float:
-    """How much of each event is flagged (Tatbul et al., 2018).
+    """How much of each event in `labels` has `scores` above `threshold` (Tatbul et al., 2018).
 
     Touching an event earns `existence`. The rest goes by the size of the overlap, with rows
     weighted by `bias`, and under "reciprocal" `cardinality` divided by the number of pieces.
@@ -125,29 +131,32 @@ def range_recall(
 
 
 def affiliation_precision(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
-    """How near the flagged rows are to events (Huet et al., 2022). Chance is about 0.5."""
+    """How near `scores` above `threshold` are to the events in `labels`. Chance is about 0.5."""
     return _ranges.affiliation(Scored(labels, scores), threshold)[0]
 
 
 def affiliation_recall(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
-    """How near the events are to flagged rows (Huet et al., 2022)."""
+    """How near the events in `labels` are to `scores` above `threshold` (Huet et al., 2022)."""
     return _ranges.affiliation(Scored(labels, scores), threshold)[1]
 
 
 def pa_k_f1(
     labels: ArrayLike, scores: ArrayLike, *, k: float, threshold: float | None = None
 ) -> float:
-    """PA%K (Kim et al., 2022): `pa_f1` that adjusts only events with over `k` percent flagged."""
+    """PA%K (Kim et al., 2022): `pa_f1` of the same `labels`, `scores` and `threshold`.
+
+    It adjusts only the events with over `k` percent of their rows flagged.
+    """
     return _events.pa_k_f1s(Scored(labels, scores), [_checks.real(k, "k", 0, 100)], threshold)[0]
 
 
 def pa_k_auc(labels: ArrayLike, scores: ArrayLike, *, threshold: float | None = None) -> float:
-    """The area under `pa_k_f1` for k = 0, 10, ..., 100, at `threshold` or else each k's best."""
+    """The area under `pa_k_f1(labels, scores, threshold=)` for k = 0, 10, ..., 100."""
     return _events.pa_k_auc(Scored(labels, scores), threshold)
 
 
 def detection_delay(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
-    """The mean number of rows from an event's start to its first flagged row.
+    """The mean rows from an event's start in `labels` to its first `scores` above `threshold`.
 
     A missed event counts its whole length, which is more than any detection of it.
     """
@@ -155,14 +164,14 @@ def detection_delay(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -
 
 
 def false_alarm_rate(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
-    """How many in 1,000 normal rows are flagged."""
+    """How many in 1,000 rows whose `labels` are 0 have `scores` above `threshold`."""
     return _points.false_alarm_rate(Scored(labels, scores, NORMAL), threshold)
 
 
 def false_alarms_per_day(
     labels: ArrayLike, scores: ArrayLike, *, threshold: float, period: timedelta
 ) -> float:
-    """How many rows are flagged in a day of normal rows, one every `period`."""
+    """How many `scores` exceed `threshold` in a day of 0s in `labels`, one every `period`."""
     if not isinstance(period, timedelta) or period <= timedelta(0):
         raise TsbadError(f"period must be a positive datetime.timedelta, got {period!r}")
     rate = false_alarm_rate(labels, scores, threshold=threshold)
@@ -170,14 +179,14 @@ def false_alarms_per_day(
 
 
 def event_recall(labels: ArrayLike, scores: ArrayLike, *, threshold: float) -> float:
-    """The share of events in which at least one row is flagged."""
+    """The share of the events in `labels` that have any `scores` above `threshold`."""
     return _alerts.event_recall(Scored(labels, scores, ANOMALOUS), threshold)
 
 
 def false_alerts_per_day(
     labels: ArrayLike, scores: ArrayLike, *, threshold: float, times: ArrayLike | timedelta
 ) -> float:
-    """How many runs of flagged rows touch no event, in a day of normal rows.
+    """How many runs of `scores` above `threshold` touch no event, in a day of normal `labels`.
 
     `times` holds each row's time, or is the `timedelta` from one row to the next.
     """
@@ -189,7 +198,7 @@ def false_alerts_per_day(
 def time_to_alert(
     labels: ArrayLike, scores: ArrayLike, *, threshold: float, times: ArrayLike | timedelta
 ) -> float:
-    """The mean number of seconds from an event's first row to its first flagged row.
+    """The mean seconds from an event's start in `labels` to its first `scores` above `threshold`.
 
     A missed event counts as the whole time that `times` covers, which is more than any detection.
     """

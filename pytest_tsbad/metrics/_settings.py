@@ -49,7 +49,7 @@ def find_window(values: ArrayLike, rule: str = "current") -> int:
 
 
 def threshold_for(train_scores: ArrayLike, false_alarm_rate: float) -> float:
-    """The lowest train score that at most `false_alarm_rate` in 1,000 train scores exceed."""
+    """The lowest of the `train_scores` that at most `false_alarm_rate` in 1,000 of them exceed."""
     scores = _checks.finite(_checks.column(train_scores, "train scores"), "train scores")
     rate = _checks.real(false_alarm_rate, "false_alarm_rate", 0, RATE_ROWS)
     allowed = int(round(rate * len(scores) / RATE_ROWS, 6))  # 2.3 * 50_000 is 114999.99999999999

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +9,11 @@ import pytest
 
 from pytest_tsbad import corpus
 from pytest_tsbad.corpus import KINDS
+from pytest_tsbad.corpus._options import DEFAULT_TRAIN, Options
 
 if TYPE_CHECKING:
-    from pytest_tsbad._base.series import Series
+    from pytest_tsbad._base.series import Series, Train
+    from pytest_tsbad.corpus._options import Frame, Frames, Missing, Names, PathLike
     from pytest_tsbad.plugin._options import Source
     from pytest_tsbad.plugin._worker import Evaluator, FileRun
 
@@ -53,21 +54,69 @@ tsb_ad_m_series, tsb_ad_u_series, nab_series, tsb_uad_series = (
 )
 
 
-def csv_series(path: str | os.PathLike[str], **options: Any) -> Any:
+def csv_series(
+    path: PathLike,
+    *,
+    label: str | None = None,
+    anomalous: object = None,
+    events: Frame | PathLike | None = None,
+    time: Names | None = None,
+    dayfirst: bool | None = None,
+    timezone: str | None = None,
+    by: Names | None = None,
+    ignore: Names | None = None,
+    keep: Names | None = None,
+    train: Train = DEFAULT_TRAIN,
+    missing: Missing | None = None,
+) -> Any:
     """A series fixture for your own CSV files. Assign it to a name in a conftest.py.
 
-    `path` is a file, a folder or a zip; a relative one starts at pytest's rootdir. The options
-    are those of `pytest_tsbad.corpus.csv_corpus`.
+    Args:
+        path: A file, a folder, a zip or a pattern. A relative one starts at pytest's rootdir.
+        label: The column of 0 for normal and 1 for anomalous. By default, the one named "label".
+        anomalous: The label values that mean anomalous, where they are not 0 and 1.
+        events: A table of incidents with a `start` and an `end`, in place of a label column.
+        time: The time column or columns. By default they are found by name.
+        dayfirst: Whether 01/03/2026 is the first of March. By default the dates tell.
+        timezone: The zone of the times that name none, such as "Europe/Berlin".
+        by: The columns that say which series a row belongs to.
+        ignore: Columns to leave out.
+        keep: Columns that are features, even if they look like a clock or a label.
+        train: The train split: a number of rows, a fraction, or the time of the first test row.
+        missing: Whether to "fill" empty cells or "drop" their rows. By default they are refused.
     """
+    options = Options(
+        label, anomalous, events, time, dayfirst, timezone, by, ignore, keep, train, missing
+    )._asdict()
     return _series_fixture(lambda root: corpus.csv_corpus(path, root=root, **options), path)
 
 
-def frame_series(source: Any, **options: Any) -> Any:
-    """As `csv_series`, for data that pandas holds.
+def frame_series(
+    source: Frames,
+    *,
+    label: str | None = None,
+    anomalous: object = None,
+    events: Frame | PathLike | None = None,
+    time: Names | None = None,
+    dayfirst: bool | None = None,
+    timezone: str | None = None,
+    by: Names | None = None,
+    ignore: Names | None = None,
+    keep: Names | None = None,
+    train: Train = DEFAULT_TRAIN,
+    missing: Missing | None = None,
+) -> Any:
+    """A series fixture for data that pandas holds.
 
     `source` is a DataFrame, a function that returns one, a mapping of names to either, or a
     Parquet file or folder.
+
+    `label`, `anomalous`, `events`, `time`, `dayfirst`, `timezone`, `by`, `ignore`, `keep`, `train`
+    and `missing` are as for `csv_series`.
     """
+    options = Options(
+        label, anomalous, events, time, dayfirst, timezone, by, ignore, keep, train, missing
+    )._asdict()
     return _series_fixture(
         lambda root: corpus.frame_corpus(source, root=root, **options), "a table"
     )

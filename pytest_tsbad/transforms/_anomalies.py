@@ -37,7 +37,10 @@ SHARE = 0.1
 def point_outliers(
     series: Series, *, strength: float = 5.0, share: float = 0.01, seed: int = 0
 ) -> Series:
-    """Move single rows `strength` standard deviations further from each column's mean."""
+    """Move single rows of `series` further from each column's mean, by `strength` std.
+
+    `seed` chooses them, up to `share` of the test rows.
+    """
     require_number("strength", strength, 0)
     jump, mean = strength * column_std(series), series.values.mean(axis=0)
     rng = generator(seed, series.name)
@@ -48,14 +51,20 @@ def point_outliers(
 def flatten(
     series: Series, *, share: float = SHARE, period: int | None = None, seed: int = 0
 ) -> Series:
-    """Hold a stretch at its first value, like a stuck sensor."""
+    """Hold stretches of `series` at their first value, like a stuck sensor.
+
+    The stretches are `period` rows long, cover up to `share` of the test rows, and follow `seed`.
+    """
     return _inject(series, share, period, seed, _hold)
 
 
 def reverse(
     series: Series, *, share: float = SHARE, period: int | None = None, seed: int = 0
 ) -> Series:
-    """Play a stretch backwards."""
+    """Play stretches of `series` backwards.
+
+    The stretches are `period` rows long, cover up to `share` of the test rows, and follow `seed`.
+    """
     return _inject(series, share, period, seed, lambda x, _: x[:, ::-1])
 
 
@@ -67,7 +76,10 @@ def scale(
     period: int | None = None,
     seed: int = 0,
 ) -> Series:
-    """Multiply a stretch by `factor`."""
+    """Multiply stretches of `series` by `factor`.
+
+    The stretches are `period` rows long, cover up to `share` of the test rows, and follow `seed`.
+    """
     require_number("factor", factor)
     return _inject(series, share, period, seed, lambda x, _: x * factor)
 
@@ -80,7 +92,10 @@ def shift(
     period: int | None = None,
     seed: int = 0,
 ) -> Series:
-    """Raise a stretch by `strength` standard deviations; a negative strength lowers it."""
+    """Raise stretches of `series` by `strength` standard deviations; a negative one lowers them.
+
+    The stretches are `period` rows long, cover up to `share` of the test rows, and follow `seed`.
+    """
     require_number("strength", strength)
     jump = strength * column_std(series)
     return _inject(series, share, period, seed, lambda x, _: x + jump)
@@ -94,7 +109,10 @@ def renormalise(
     period: int | None = None,
     seed: int = 0,
 ) -> Series:
-    """Normalise each column of a stretch by itself, with one of `NORMALISATIONS`."""
+    """Normalise each column of stretches of `series` by itself, by a `method` in `NORMALISATIONS`.
+
+    The stretches are `period` rows long, cover up to `share` of the test rows, and follow `seed`.
+    """
     require_choice("method", method, tuple(NORMALISATIONS))
     normalise = NORMALISATIONS[method]
     return _inject(series, share, period, seed, lambda x, _: normalise(x))
@@ -108,7 +126,10 @@ def partly_flat(
     period: int | None = None,
     seed: int = 0,
 ) -> Series:
-    """Hold just `part` of a period, at least two rows, at its first value."""
+    """Hold just `part` of a `period` of `series`, at least two rows, at its first value.
+
+    `seed` places the stretches, on up to `share` of the test rows.
+    """
     check_fraction("part", part)
     return _inject(series, share, period, seed, _hold, part)
 
@@ -122,7 +143,10 @@ def partly_noisy(
     period: int | None = None,
     seed: int = 0,
 ) -> Series:
-    """Add noise of `strength` standard deviations to `part` of a period, at least two rows."""
+    """Add noise of `strength` standard deviations to `part` of a `period` of `series`.
+
+    That is at least two rows. `seed` places the stretches, on up to `share` of the test rows.
+    """
     require_number("strength", strength, 0)
     check_fraction("part", part)
     std = strength * column_std(series)
@@ -139,7 +163,10 @@ def resample(
     period: int | None = None,
     seed: int = 0,
 ) -> Series:
-    """Squeeze or stretch a period to `factor` times its rows. Later rows and labels move along."""
+    """Squeeze or stretch a `period` of `series` to `factor` times its rows. Later rows move along.
+
+    `seed` places the stretches, on up to `share` of the test rows.
+    """
     require_number("factor", factor, 0)
     rng, length = generator(seed, series.name), period_of(series, period)
     rows = choose_stretches(series, share, length, rng, period is None, factor)

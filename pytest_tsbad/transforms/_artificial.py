@@ -24,7 +24,7 @@ def artificial_series(
 ) -> Series:
     """Join `anomalies` anomalous instances and enough normal ones to make them `ratio` of all.
 
-    The train split is the first `train` of the instances, all normal.
+    `seed` draws them from `source`. The train split is the first `train` of them, all normal.
     """
     if not isinstance(source, ClassificationSet):
         raise TsbadError(f"artificial_series takes what read_ucr(path) returns, not {source!r}")

@@ -15,16 +15,16 @@ if TYPE_CHECKING:
 
 
 def white_noise(series: Series, *, strength: float = 0.5, seed: int = 0) -> Series:
-    """Add Gaussian noise of `strength` times each column's standard deviation."""
+    """Add Gaussian noise from `seed` to `series`, of `strength` standard deviations a column."""
     require_number("strength", strength, 0)
     noise = generator(seed, series.name).standard_normal(series.values.shape)
     return _add(series, noise, strength)
 
 
 def random_walk(series: Series, *, strength: float = 2.0, seed: int = 0) -> Series:
-    """Add a trend that typically ends `strength` standard deviations from where it began.
+    """Add a trend to `series` that typically ends `strength` standard deviations from its start.
 
-    The steps shrink with the series' length, so a strength means the same on every file.
+    `seed` draws the steps. They shrink with the length, so a strength means the same on every file.
     """
     require_number("strength", strength, 0)
     up = generator(seed, series.name).integers(2, size=series.values.shape, dtype=np.bool_)
@@ -34,14 +34,14 @@ def random_walk(series: Series, *, strength: float = 2.0, seed: int = 0) -> Seri
 
 
 def smooth(series: Series, *, sigma: float = 2.5, seed: int = 0) -> Series:
-    """Blur each column with a Gaussian of `sigma` rows. The seed has no effect."""
+    """Blur each column of `series` with a Gaussian of `sigma` rows. `seed` has no effect."""
     return changed(series, _blur(series, series.values, "sigma", sigma))
 
 
 def smooth_halves(
     series: Series, *, first: float = 2.5, second: float = 6.0, seed: int = 0
 ) -> Series:
-    """Blur each half with a sigma of its own, so that normality changes. The seed has no effect."""
+    """Blur the halves of `series` with the sigmas `first` and `second`. `seed` has no effect."""
     early, late = np.array_split(series.values, 2)
     halves = [_blur(series, early, "first", first), _blur(series, late, "second", second)]
     return changed(series, np.concatenate(halves))

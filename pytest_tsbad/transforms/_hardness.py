@@ -34,10 +34,10 @@ class Difficulty:
 
 
 def difficulty(series: Series, *, period: int | None = None, seed: int = 0) -> Difficulty:
-    """Cut the series into periods, and measure a sample of them under shape-based distance.
+    """Cut `series` every `period` rows, and measure a sample of these under shape-based distance.
 
-    A period that holds a labelled row is anomalous. Periods do not overlap, or the nearest
-    neighbour of each would be itself, one row on.
+    `seed` draws the sample. A period that holds a labelled row is anomalous. Periods do not
+    overlap, or the nearest neighbour of each would be itself, one row on.
     """
     length, rng = period_of(series, period), generator(seed, series.name)
     count = len(series.labels) // length

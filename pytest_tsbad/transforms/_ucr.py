@@ -59,7 +59,7 @@ class ClassificationSet:
 
 
 def read_ucr(path: str | os.PathLike[str]) -> ClassificationSet:
-    """Read one file, or a folder's `*_TRAIN` and `*_TEST`: a class, then values, on each line."""
+    """Read the file at `path`, or that folder's `*_TRAIN` and `*_TEST`: lines of class, values."""
     path = Path(path).expanduser()
     files = _parts(path) if path.is_dir() else [path]
     parts = [*map(_read_part, files)]

@@ -316,7 +316,7 @@ def test_frames_functions_and_mappings():
     assert len(frame_corpus(stacked().set_index(["host", "time"]), by="host").series) == 2
     with pytest.raises(TsbadError, match="is a list, not a pandas DataFrame"):
         frame_corpus([1, 2])
-    with pytest.raises(TsbadError, match="unknown option 'lable'"):
+    with pytest.raises(TypeError, match="unexpected keyword argument 'lable'"):
         frame_corpus(host(), lable="x")
 
 

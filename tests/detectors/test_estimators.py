@@ -198,7 +198,7 @@ def test_anything_else_is_shown_the_function_form(detector, cause):
 def test_bad_forest_options_fail_where_they_are_written():
     with pytest.raises(TsbadError, match="unknown scorer 'depth'"):
         rcf("depth")
-    with pytest.raises(TsbadError, match="trees"):
+    with pytest.raises(TypeError, match="unexpected keyword argument 'trees'"):
         rcf(trees=5)
     with pytest.raises(TsbadError, match="n_trees"):
         rcf(n_trees=0)
