@@ -50,10 +50,12 @@ def run(args: argparse.Namespace) -> int:
         raise TsbadError("this needs SciPy and Matplotlib: pip install 'pytest-tsbad[compare]'")
     from pytest_tsbad._base.files import write_text, writing
     from pytest_tsbad._compare import latex
-    from pytest_tsbad._compare.comparison import line_up, pair_up
     from pytest_tsbad._compare.diagram import diagram
-    from pytest_tsbad._compare.methods import published_methods, stored_methods
-    from pytest_tsbad._compare.outline import csv_rows, outline
+    from pytest_tsbad._compare.line_up import line_up
+    from pytest_tsbad._compare.outline import outline
+    from pytest_tsbad._compare.published import published_methods
+    from pytest_tsbad._compare.runs import pair_up, stored_runs
+    from pytest_tsbad._compare.tables import csv_rows
     from pytest_tsbad._report import html, markdown
     from pytest_tsbad._report.blocks import Heading
     from pytest_tsbad._report.csv_tables import csv_text
@@ -72,9 +74,9 @@ def run(args: argparse.Namespace) -> int:
     sources, published = {}, []
     for name, path in _named([path for path in inputs if path not in tables]).items():
         if path.suffix.lower() != ".csv":
-            sources[name] = stored_methods(path)
+            sources[name] = stored_runs(path)
         elif len(methods := published_methods([path], args.metric)) == 1:
-            sources[name] = {"": methods[0][1]}  # an entry, which keeps its place among the runs
+            sources[name] = {"": methods[0]}  # an entry, which keeps its place among the runs
         else:
             published += methods
     published += published_methods(tables, args.metric)

@@ -3,7 +3,8 @@
 import io
 
 from pytest_tsbad._base.errors import TsbadError, require_choice
-from pytest_tsbad._compare.comparison import Comparison, ranking
+from pytest_tsbad._compare.comparison import Comparison
+from pytest_tsbad._compare.significance import ranking
 from pytest_tsbad.metrics import METRICS
 
 FORMATS = ("svg", "png", "pdf")
@@ -17,7 +18,7 @@ def diagram(comparison: Comparison, file_format: str) -> bytes:
     from matplotlib.ticker import MaxNLocator
 
     require_choice("the diagram's file type", file_format, FORMATS)
-    if len(comparison.methods) < 3:
+    if len(comparison.names) < 3:
         raise TsbadError("a critical-difference diagram needs three methods or more")
     ranked = ranking(comparison)
     ranks, groups = ranked.ranks, ranked.groups
@@ -31,14 +32,14 @@ def diagram(comparison: Comparison, file_format: str) -> bytes:
     axes.xaxis.tick_top()
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5]))
     axes.set_title(
-        f"Mean rank by {METRICS[comparison.metric].title} on {len(comparison.files):,} files; "
+        f"Mean rank by {METRICS[comparison.metric].title} on {len(comparison.values):,} files; "
         f"critical difference {ranked.critical_difference:.2f}\n({comparison.coverage})",
         fontsize=10,
     )
     for position, (name, rank) in enumerate(ranks.items()):
         left = position < on_left
         y, edge = first_name + (position if left else count - 1 - position), 1 if left else count
-        ours = name == next(iter(comparison.methods)) or not comparison.methods[name].table
+        ours = name == comparison.names[0] or comparison.methods["kind"][name] != "table"
         colour = "#0b62d6" if ours else "#59636e"
         axes.plot([rank, rank, edge], [0, y, y], color=colour, linewidth=1, clip_on=False)
         label = f"{name} ({rank:.2f})  " if left else f"  ({rank:.2f}) {name}"

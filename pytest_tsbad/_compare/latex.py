@@ -1,10 +1,12 @@
 """The tables of `tsbad compare` for a paper. They need the booktabs and graphicx packages."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
-from pytest_tsbad._compare.comparison import Comparison
-from pytest_tsbad._compare.outline import Column, as_table, method_tables, scope
+import pandas as pd
+
+from pytest_tsbad._compare.comparison import CHANCE, Comparison
+from pytest_tsbad._compare.tables import as_text, cell, dataset_table, metric_table, scope
 from pytest_tsbad.metrics import METRICS
 
 _GREEK = (
@@ -40,27 +42,25 @@ def document(comparisons: Iterable[Comparison]) -> str:
     lines = [r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."]
     for comparison in comparisons:
         lines += [f"% {' '.join(note.split())}" for note in comparison.notes]
-        for title, columns in method_tables(comparison):
-            lines += ["", *_table(f"{title}. {scope(comparison)}", columns)]
+        for title, figures in dataset_table(comparison), metric_table(comparison):
+            lines += ["", *_table(f"{title}. {scope(comparison)}", figures)]
     return "\n".join(lines) + "\n"
 
 
-def _table(caption: str, columns: Sequence[Column]) -> Iterator[str]:
-    table = as_table(columns)
-    rows = [[_text(name), *figures] for name, *figures in table.rows]
-    for index, column in enumerate(columns, 1):
-        known = [(value, i) for i, value in enumerate(column.values.values()) if value is not None]
-        if not known:
-            continue
-        _, winner = (min if METRICS[column.metric].lower_is_better else max)(known)
-        best = rows[winner][index]  # as printed, so that figures which look equal are both bold
+def _table(caption: str, figures: pd.DataFrame) -> Iterator[str]:
+    table = as_text(figures)
+    rows = [[_text(name), *cells] for name, *cells in table.rows]
+    for index, metric in enumerate(figures.columns.get_level_values(0)):
+        values, sign = figures.iloc[:, index].drop(CHANCE), METRICS[metric].sign
+        # As printed, so that figures which look equal are both bold.
+        best = cell(metric, sign * (sign * values).max())
         for row in rows:
-            if row[index] == best:
-                row[index] = rf"\textbf{{{best}}}"
+            if row[index + 1] == best and values.notna().any():
+                row[index + 1] = rf"\textbf{{{best}}}"
 
     yield from (r"\begin{table}", r"\centering", rf"\caption{{{_text(caption)}}}")
     yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-    yield rf"\begin{{tabular}}{{l{'r' * len(columns)}}}"
+    yield rf"\begin{{tabular}}{{l{'r' * len(figures.columns)}}}"
     yield r"\toprule"
     yield _row(map(_text, table.headings))
     for part in filter(None, [rows, table.totals]):

@@ -1,92 +1,21 @@
 """What `tsbad compare` says: the conclusion first, then the figures behind it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from __future__ import annotations
 
-from pytest_tsbad._base.choices import Average
+import math
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
 from pytest_tsbad._base.errors import some
-from pytest_tsbad._compare.comparison import (
-    ALPHA,
-    Comparison,
-    Paired,
-    gains,
-    paired,
-    ranking,
-    tally,
-)
+from pytest_tsbad._compare.comparison import CHANCE, Comparison
 from pytest_tsbad._compare.diagram import diagram
+from pytest_tsbad._compare.significance import ALPHA, Paired, paired, ranking
+from pytest_tsbad._compare.tables import as_text, cell, dataset_table, metric_table, scope
 from pytest_tsbad._report.blocks import Block, Heading, Picture, Table
 from pytest_tsbad.metrics import METRICS
 
 FILES_NAMED = 5  # of those that won most, and of those that lost most
-
-
-@dataclass(frozen=True)
-class Column:
-    """A column of a table of methods, as numbers, for every format to lay out."""
-
-    heading: str
-    metric: str
-    values: dict[str, float | None]  # by method, with the comparison's best first
-    chance: float | None
-
-
-@lru_cache(maxsize=1)  # each format asks
-def by_datasets(comparison: Comparison) -> list[Column]:
-    """The comparison's metric over all files, and then in each dataset."""
-    groups = [("all", comparison.files), *comparison.datasets.items()]
-    return [_column(comparison, name, comparison.metric, files) for name, files in groups]
-
-
-@lru_cache(maxsize=1)
-def by_metrics(comparison: Comparison) -> list[Column]:
-    return [
-        _column(comparison, METRICS[name].title, name, comparison.counted(name))
-        for name in comparison.metrics
-    ]
-
-
-def _column(comparison: Comparison, heading: str, metric: str, files: list[str]) -> Column:
-    values = {name: comparison.average(name, metric, files) for name in comparison.best_first}
-    return Column(heading, metric, values, comparison.average(None, metric, files))
-
-
-def method_tables(comparison: Comparison) -> Iterator[tuple[str, list[Column]]]:
-    """The two tables of a paper, each with its title."""
-    weighted = comparison.setup.protocol.average == "weighted"
-    average = "weighted mean" if weighted else "mean"
-    title = METRICS[comparison.metric].title
-    yield f"{title} by dataset ({average})", by_datasets(comparison)
-    main, *others = columns = by_metrics(comparison)
-    # The paper's methods have one metric only, and would fill the table with dashes.
-    names = [name for name in main.values if any(c.values[name] is not None for c in others)]
-    if names:
-        columns = [replace(c, values={name: c.values[name] for name in names}) for c in columns]
-    which = ", for the methods that have several" * (0 < len(names) < len(main.values))
-    yield f"Each metric ({average}), sorted by {title}{which}", columns
-
-
-def as_table(columns: Sequence[Column]) -> Table:
-    rows = [
-        [name, *(_cell(c.metric, c.values[name]) for c in columns)] for name in columns[0].values
-    ]
-    chance = ["chance", *(_cell(column.metric, column.chance) for column in columns)]
-    totals = [] if columns[0].chance is None else [chance]
-    return Table(["method", *(column.heading for column in columns)], rows, totals)
-
-
-def scope(comparison: Comparison) -> str:
-    """What was compared, for a heading or a caption."""
-    setup = f"{comparison.setup.corpus}, {comparison.setup}".removeprefix(", ")
-    rules = {method.window_rule or "not stated" for method in comparison.methods.values()}
-    first_rule = f"window rule {comparison.setup.protocol.window_rule}"
-    setup = setup.replace(first_rule, f"window rule {' / '.join(sorted(rules))}")
-    return (
-        f"{METRICS[comparison.metric].title}{' (lower is better)' * (comparison.sign < 0)} "
-        f"on {len(comparison.files):,} file(s) in common; {setup}. "
-        f"That covers {comparison.coverage}."
-    )
 
 
 def outline(
@@ -97,48 +26,47 @@ def outline(
     for title, comparison in comparisons.items():
         yield Heading(2, title)
         yield scope(comparison)
-        two = len(comparison.methods) == 2
-        yield from _two(comparison) if two else _many(comparison, pictures)
-        # Two methods have had their datasets side by side, and one metric is no second table.
-        datasets, metrics = method_tables(comparison)
-        for heading, columns in [datasets] * (not two) + [metrics] * (len(metrics[1]) > 1):
-            yield Heading(3, heading)
-            yield as_table(columns)
+        if len(comparison.names) == 2:
+            yield from _two(comparison)
+        else:
+            yield from _many(comparison, pictures)
+            yield from _titled(*dataset_table(comparison))
+        if len(comparison.metrics) > 1:
+            yield from _titled(*metric_table(comparison))
         yield from _won_and_lost(comparison)
-        if (chance := comparison.average(None, how="mean")) is not None:
-            yield f"chance: random scores get a mean of {_cell(comparison.metric, chance)}"
+        if not math.isnan(chance := comparison.overall("mean")[CHANCE]):
+            yield f"chance: random scores get a mean of {cell(comparison.metric, chance)}"
         yield from comparison.notes
 
 
+def _titled(title: str, table: pd.DataFrame) -> list[Block]:
+    return [Heading(3, title), as_text(table)]
+
+
 def _two(comparison: Comparison) -> Iterator[Block]:
-    first, second = comparison.methods
-    gained, test = gains(comparison, first, second), paired(comparison)
-    wins, ties, losses = tally(gained)
-    yield _conclusion(first, second, test) if wins or losses else "They tie on every file."
-    signed = partial(_signed, comparison.metric, digits=4)
+    metric, (first, second) = comparison.metric, comparison.names
+    gains, test = comparison.gains(first, second), paired(comparison)
+    yield _conclusion(first, second, test) if gains.any() else "They tie on every file."
     interval = "no interval from one file"
     if test.interval:
-        interval = f"{1 - ALPHA:.0%} interval {' to '.join(map(signed, test.interval))}"
+        low, high = (_signed(metric, end, 4) for end in test.interval)
+        interval = f"{1 - ALPHA:.0%} interval {low} to {high}"
+    wins, ties, losses = _tally(gains)
     yield (
         f"{second} wins {wins}, ties {ties} and loses {losses}. Mean difference "
-        f"{signed(test.difference)}, {interval}; Wilcoxon signed-rank p = {test.p:.2g}."
+        f"{_signed(metric, test.difference, 4)}, {interval}; Wilcoxon signed-rank p = {test.p:.2g}."
     )
-    gain_of = dict(zip(comparison.files, gained, strict=True))
 
-    def row(title: str, files: list[str], how: Average | None = None) -> list[str]:
-        before, after = (comparison.average(name, None, files, how) for name in (first, second))
-        counts = tally([gain_of[file] for file in files])
-        return [
-            title,
-            str(len(files)),
-            *_change(comparison.metric, before, after),
-            *map(str, counts),
-        ]
+    def row(title: str, averages: pd.Series[float], gains: pd.Series[float]) -> list[str]:
+        change = _change(metric, averages[first], averages[second])
+        return [title, str(len(gains)), *change, *_tally(gains)]
 
+    table = comparison.by_dataset
+    datasets = comparison.compared.groupby("file")["dataset"].first()
     yield Table(
         ["dataset", "files", first, second, "difference", "wins", "ties", "losses"],
-        [row(name, files) for name, files in comparison.datasets.items()],
-        [row("weighted", list(gain_of), "weighted"), row("mean", list(gain_of), "mean")],
+        [row(name, table[name], gains[datasets == name]) for name in table.columns],
+        [row(how, comparison.overall(how), gains) for how in ("weighted", "mean")],
     )
 
 
@@ -165,63 +93,46 @@ def _many(comparison: Comparison, pictures: bool) -> Iterator[Block]:
     if pictures:
         yield Picture("Critical-difference diagram", diagram(comparison, "svg"))
 
-    reference = next(iter(comparison.methods))
-    rows = []
+    reference, rows = comparison.names[0], []
+    averages = comparison.overall("mean"), comparison.overall("weighted")
     for name, rank in ranked.ranks.items():
         versus = ["-"] * 4
         if name != reference:
             side = "better" if rank < ranked.ranks[reference] else "worse"
-            counts = map(str, tally(gains(comparison, reference, name)))
-            versus = [*counts, side if ranked.differ(name, reference) else "unclear"]
-        means = comparison.average(name, how="mean"), comparison.average(name, how="weighted")
-        rows.append([name, f"{rank:.2f}", *(_cell(comparison.metric, m) for m in means), *versus])
+            verdict = side if ranked.differ(name, reference) else "unclear"
+            versus = [*_tally(comparison.gains(reference, name)), verdict]
+        means = [cell(comparison.metric, average[name]) for average in averages]
+        rows.append([name, f"{rank:.2f}", *means, *versus])
     against = ["wins", "ties", "losses", f"against {reference}"]
     yield Table(["method", "mean rank", "mean", "weighted", *against], rows)
 
 
 def _won_and_lost(comparison: Comparison) -> Iterator[Block]:
     """The second of two methods against the first; of more, the first against its best rival."""
-    reference, subject, *others = comparison.methods
+    reference, subject, *others = comparison.names
     if others:
         subject = reference
         reference = next(name for name in comparison.best_first if name != subject)
-    values = comparison.values[reference], comparison.values[subject]
-    files = list(zip(gains(comparison, reference, subject), comparison.files, *values, strict=True))
-    for verb, sign in ("won", 1), ("lost", -1):
-        moved = sorted((f for f in files if sign * f[0] > 0), key=lambda f: -abs(f[0]))
-        if moved:
+    gains = comparison.gains(reference, subject)
+    before, after = comparison.values[reference], comparison.values[subject]
+    for verb, moves in ("won", gains), ("lost", -gains):
+        files = moves[moves > 0].sort_values(ascending=False, kind="stable").index[:FILES_NAMED]
+        if rows := [[f, *_change(comparison.metric, before[f], after[f])] for f in files]:
             yield Heading(3, f"Where {subject} {verb} most against {reference}")
-            rows = [
-                [name, *_change(comparison.metric, *pair)] for _, name, *pair in moved[:FILES_NAMED]
-            ]
             yield Table(["file", reference, subject, "difference"], rows)
 
 
-def _change(metric: str, before: float | None, after: float | None) -> list[str]:
-    difference = "-" if before is None or after is None else _signed(metric, after - before)
-    return [_cell(metric, before), _cell(metric, after), difference]
+def _tally(gains: pd.Series[float]) -> list[str]:
+    """Wins, ties and losses."""
+    return [str(files.sum()) for files in (gains > 0, gains == 0, gains < 0)]
+
+
+def _change(metric: str, before: float, after: float) -> list[str]:
+    return [cell(metric, before), cell(metric, after), _signed(metric, after - before)]
 
 
 def _signed(metric: str, value: float, digits: int = 3) -> str:
-    return ("-" if round(value, digits) < 0 else "+") + METRICS[metric].show(abs(value), digits)
-
-
-def _cell(metric: str, value: float | None) -> str:
-    return "-" if value is None else METRICS[metric].show(value)
-
-
-def csv_rows(comparisons: Mapping[str, Comparison]) -> Iterator[dict[str, object]]:
-    """Both tables of methods side by side, unrounded, with a row for each method."""
-    for title, comparison in comparisons.items():
-        figures = {column.metric: column for column in by_metrics(comparison)}
-        for column in by_datasets(comparison)[1:]:
-            figures[f"{column.metric} on {column.heading}"] = column
-        for name in comparison.best_first:
-            yield {
-                "method": name,
-                **{heading: column.values[name] for heading, column in figures.items()},
-                "files": len(comparison.files),
-                "covers": comparison.coverage,
-                "window": f"rule {comparison.methods[name].window_rule or 'not stated'}",
-                "comparison": title,
-            }
+    if math.isnan(value):
+        return "-"
+    sign = "-" if round(float(value), digits) < 0 else "+"
+    return sign + METRICS[metric].show(abs(value), digits)

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from pytest_tsbad._cli import main
-from pytest_tsbad._compare.methods import published_methods
+from pytest_tsbad._compare.published import published_methods
 from pytest_tsbad.corpus import _fetch as fetch
 
 NAME = "900_Plant_id_1_Sensor_tr_2_1st_3.csv"
@@ -147,7 +147,7 @@ def test_leaderboard(run, server, folder, capsys):
 def test_the_real_leaderboard_can_be_compared(run, real_data, folder, capsys):
     assert run((real_data / "leaderboard-results.zip").read_bytes(), corpus="leaderboard") == 0
     assert "leaderboard: 15." in capsys.readouterr().out
-    assert len({method.table for _, method in published_methods([folder], None)}) == 15
+    assert len({rows["table"].iloc[0] for rows in published_methods([folder], None)}) == 15
 
 
 @pytest.mark.parametrize(

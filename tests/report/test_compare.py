@@ -13,8 +13,10 @@ from scipy import stats
 
 from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._cli import main
-from pytest_tsbad._compare.comparison import Ranking, line_up, paired, ranking
-from pytest_tsbad._compare.methods import published_methods, run_method
+from pytest_tsbad._compare.line_up import line_up
+from pytest_tsbad._compare.published import published_methods
+from pytest_tsbad._compare.runs import run_rows
+from pytest_tsbad._compare.significance import Ranking, paired, ranking
 from pytest_tsbad._gate.average import averages
 from pytest_tsbad._gate.baseline import Baseline, stored
 from pytest_tsbad._gate.model import Results
@@ -47,15 +49,14 @@ def compare(tmp_path, monkeypatch, capsys):
 
 
 def lined_up(**runs):
-    return line_up({name: run_method(run) for name, run in runs.items()})
+    return line_up({name: run_rows(run) for name, run in runs.items()})
 
 
 def read(path, metric="vus_pr"):
     """The figures of a published table, by method and file."""
-    return {
-        name: {file: entry.metrics.get(metric or "vus_pr") for file, entry in method.files.items()}
-        for name, method in published_methods([path], metric)
-    }
+    rows = pd.concat(published_methods([path], metric)).set_index("file")
+    methods = rows[rows["metric"] == (metric or "vus_pr")].groupby("method", sort=False)["value"]
+    return {name: values.to_dict() for name, values in methods}
 
 
 def test_two_runs(compare, make_run):
@@ -265,7 +266,7 @@ def test_the_real_tables(real_data, kind, methods):
 
 def test_the_real_leaderboard(real_data):
     path = real_data / "leaderboard-results.zip"
-    methods = published_methods([path], None)
+    rows = pd.concat(published_methods([path], None))
     with zipfile.ZipFile(path) as archive:
         tables = {
             Path(name).stem: pd.read_csv(archive.open(name), index_col=0)
@@ -273,13 +274,12 @@ def test_the_real_leaderboard(real_data):
             if name.endswith(".csv")
         }
     assert len(tables) == 15
-    assert {method.table for _, method in methods} == set(tables)
-    for name, method in methods:
-        table = tables[method.table]
-        for metric in method.measured:
-            expected = table[name if name in table else METRICS[metric].official]
-            got = [method.files[f[:-4]].metrics.get(metric, np.nan) for f in table.index]
-            np.testing.assert_allclose(got, expected, atol=1e-15)
+    assert set(rows["table"]) == set(tables)
+    for (source, name, metric), column in rows.groupby(["table", "method", "metric"]):
+        table = tables[source]
+        expected = table[name if name in table else METRICS[metric].official]
+        got = column.set_index("file")["value"][[f[:-4] for f in table.index]]
+        np.testing.assert_allclose(got, expected, atol=1e-15)
 
 
 @pytest.mark.parametrize(
