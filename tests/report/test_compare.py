@@ -135,6 +135,11 @@ def test_each_metric_is_averaged_as_in_the_run(compare, make_run):
             assert dict(table.loc[name]) == pytest.approx(averages(run.files.values(), "weighted"))
 
 
+def test_chance_comes_from_any_run_that_measured_the_metric(compare, make_run):
+    one, both = make_run(LOW, replace(FROZEN, metrics=("auc_roc",))), make_run(HIGH)
+    assert "chance 0.533 0.650 0.650 0.650" in compare(a=one, b=both, c=both)
+
+
 def test_what_cannot_be_compared_is_refused(compare, make_run):
     usual, edited = make_run(LOW), make_run(LOW)
     edited.files["f3"] = replace(edited.files["f3"], fingerprint="other")
@@ -242,12 +247,19 @@ def test_a_table_as_people_save_it(tmp_path, text):
         (TABLE.replace("f1", "f0"), "'f0.csv', a second time"),
         (TABLE.replace("f1.csv", ""), "row 3: .* no name"),
         (TABLE.replace("Two", "One"), "its own"),
+        ("file,One,Two\nmean,0.1,0.2\n", "only a summary"),
     ],
 )
 def test_a_bad_table(tmp_path, text, cause):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(TsbadError, match=cause):
         read(tmp_path / "t.csv")
+
+
+def test_tables_that_all_lack_the_metric_are_refused(compare):
+    Path("t_VUS-PR.csv").write_text(TABLE)
+    said = compare("t_VUS-PR.csv", "--metric=auc_roc", code=4)
+    assert "nothing to compare: left out: 1 table(s) without auc_roc" in said
 
 
 def test_a_table_of_methods_has_to_tell_its_metric(tmp_path):
