@@ -10,13 +10,13 @@ import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+from functools import partial
 
 import pytest
+from manual import MANUAL, commands, run_examples
 
 from pytest_tsbad.corpus import demo_corpus, write_corpus
 
-ROOT = Path(__file__).parents[1]
 PAGES = [
     "README.md",
     "docs/tutorial.md",
@@ -51,7 +51,7 @@ def apply(folder, diff):
 
 
 def run(folder, session):
-    for command, expected in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE):
+    for command, expected in commands(session):
         program, *args = shlex.split(command.replace(" -n auto", ""), comments=True)
         if program == "cp":
             shutil.copy(*(folder / name for name in args))
@@ -63,17 +63,16 @@ def run(folder, session):
             assert done.returncode == ("FAILED" in expected), done.stdout + done.stderr
             lines = [glob.escape(line).replace("...", "*") for line in expected.splitlines()]
             pytest.LineMatcher(done.stdout.splitlines()).fnmatch_lines(lines)
+    return "ran"
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_a_reader_sees_what_the_page_says(page, stand_in, pytester, monkeypatch):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # a file is edited within a second
     shutil.copytree(stand_in, pytester.path / "data" / "TSB-AD-M")
-    text = (ROOT / page).read_text(encoding="utf-8")
-    blocks = re.findall(r"^```(python|diff|console)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-    assert blocks[-1][0] == "console"
-    for kind, block in blocks:
-        {"python": save, "diff": apply, "console": run}[kind](pytester.path, block)
+    steps = {"python": save, "diff": apply, "console": run}
+    done = run_examples(page, **{kind: partial(one, pytester.path) for kind, one in steps.items()})
+    assert done[-1] == "ran", "the page ends with code that no command runs"
 
 
 def test_every_link_leads_to_a_file_and_a_heading():
@@ -82,7 +81,7 @@ def test_every_link_leads_to_a_file_and_a_heading():
         return {"", *(re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings)}
 
     broken = []
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
+    for page in [*MANUAL.glob("*.md"), *MANUAL.glob("docs/**/*.md")]:
         for name, anchor in re.findall(r"]\(([^):#]*)#?([^):]*)\)", page.read_text("utf-8")):
             target = page.parent / name if name else page
             if not target.exists() or (anchor and anchor not in anchors(target)):

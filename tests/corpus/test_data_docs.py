@@ -1,17 +1,16 @@
 """The examples in the pages on data run as they are written."""
 
 import json
-import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow.parquet
+from manual import examples
 
 from pytest_tsbad._cli import main
 from pytest_tsbad.corpus import KINDS, csv_corpus, open_corpus
 
-DOCS = Path(__file__).parents[2] / "docs"
 ROWS = 800
 LABELS = (np.arange(ROWS) // 40 == 17) * 1
 TIMES = pd.date_range("2026-03-13", periods=ROWS, freq="60min")
@@ -33,10 +32,6 @@ def read(self, columns=None, read=ParquetFile.read):
 
 ParquetFile.read = read
 """
-
-
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
 
 
 def sensors(seed=0, **columns):
@@ -76,7 +71,7 @@ def test_own_data_under_xdist_with_one_read_for_each_worker(pytester):
     kpi = {"timestamp": TIMES.as_unit("s").astype("int64"), "label": LABELS, "KPI ID": "da10"}
     save(sensors(**kpi), "phase2_train.csv")
     tests = map(TEST.format, ["hosts", "pumps", "skab", "batadal", "swat", "kpi"])
-    pytester.makepyfile(test_page="\n".join([*examples("own-data.md"), *tests]))
+    pytester.makepyfile(test_page="\n".join([*examples("docs/own-data.md"), *tests]))
     pytester.makeconftest(COUNT_READS)
 
     result = pytester.runpytest_subprocess("-m", "tsb_ad", "-n2")
@@ -109,7 +104,7 @@ def test_corpora_and_robustness(pytester):
     classes = np.repeat([1, 2], 20)
     waves = np.sin(classes[:, None] * np.linspace(0, 6, 16))
     save(pd.DataFrame(np.c_[classes, waves]), "data/UCR/Symbols/Symbols_TRAIN", header=False)
-    (subset,), (noise, artificial) = examples("corpora.md"), examples("robustness.md")
+    (subset,), (noise, artificial) = examples("docs/corpora.md"), examples("docs/robustness.md")
     assert pytester.runpython_c(subset + artificial).ret == 0
     assert [s.dataset for s in open_corpus(KINDS["tsb-ad-m"], "data/smap").series] == ["SMAP"]
     assert len(open_corpus(KINDS["tsb-ad-u"], "data/symbols").series) == 10

@@ -2,17 +2,10 @@
 
 import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
-
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def examples(*pages, language="python"):
-    text = "".join((DOCS / page).read_text(encoding="utf-8") for page in pages)
-    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+from manual import examples
 
 
 def words(text):
@@ -31,7 +24,9 @@ def corpus(pytester):
 
 
 def test_every_example_finds_an_obvious_anomaly(pytester, corpus):
-    for number, example in enumerate(examples("detectors.md", "multiscale.md")):
+    for number, example in enumerate(
+        examples("docs/detectors.md") + examples("docs/multiscale.md")
+    ):
         pytester.makepyfile(**{f"test_example_{number}": example})
 
     result = pytester.runpytest_subprocess(corpus, "--tsb-ad-json=out.json", "-p", "no:randomly")
@@ -44,7 +39,7 @@ def test_every_example_finds_an_obvious_anomaly(pytester, corpus):
 
 
 def test_the_examples_of_the_checks(pytester):
-    passing, by_hand = examples("checks.md")
+    passing, by_hand = examples("docs/checks.md")
     pytester.makepyfile(
         test_passing=passing,
         test_by_hand=by_hand,
@@ -52,16 +47,16 @@ def test_the_examples_of_the_checks(pytester):
     )
     result = pytester.runpytest_subprocess("-p", "no:randomly")
     result.assert_outcomes(passed=22 + 1 + 9, failed=2)
-    (message,) = examples("checks.md", language="text")
+    (message,) = examples("docs/checks.md", language="text")
     assert words(message) in words(re.sub(r"(?m)^E\b", "", result.stdout.str()))
 
 
 def test_the_example_of_look_ahead(pytester, corpus):
-    (trailing,) = examples("look-ahead.md")
+    (trailing,) = examples("docs/look-ahead.md")
     centred = trailing.replace("center=False", "center=True")
     pytester.makepyfile(test_trailing=trailing, test_centred=centred)
     result = pytester.runpytest_subprocess(corpus, "-p", "no:randomly", "-rA")
     result.stdout.fnmatch_lines_random(["PASSED test_trailing.py::*", "FAILED test_centred.py::*"])
     result.stdout.no_fnmatch_line("FAILED test_trailing.py::*")
-    (message,) = examples("look-ahead.md", language="text")
+    (message,) = examples("docs/look-ahead.md", language="text")
     assert words(message) in words(result.stdout.str())

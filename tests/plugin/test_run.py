@@ -21,6 +21,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from manual import commands, examples
 
 import pytest_tsbad
 from pytest_tsbad import TsbadError
@@ -345,28 +346,20 @@ def test_a_production_system_is_judged_on_own_data(repo, tsbad):
     assert figures(scores, "--false-alarm-rate 50 --smoothing none")["recall"] == 0.5
 
 
-def examples(page, language):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
-    return "".join(
-        code
-        for fence, code in re.findall(r"```(\w*)\n(.*?)```", text, re.DOTALL)
-        if fence == language
-    )
-
-
-def run_examples(tsbad, page, language=""):
+def run_commands(tsbad, page, language="plain"):
     """What each of the page's commands prints, with the demo for its corpus and no download."""
-    Path("detector.py").write_text(examples("how-to/leaderboard.md", "python"))
-    commands = re.findall(r"^(?:\$ )?tsbad (?!fetch)(.*)", examples(page, language), re.MULTILINE)
+    Path("detector.py").write_text("".join(examples("docs/how-to/leaderboard.md")))
+    lines = [line for block in examples(page, language) for line, _ in commands(block)]
     return [
-        tsbad(command.replace("data/TSB-AD-M", "demo").replace("--corpus", "-j1 --corpus"))
-        for command in commands
+        tsbad(found[1].replace("data/TSB-AD-M", "demo").replace("--corpus", "-j1 --corpus"))
+        for line in lines
+        if (found := re.match(r"tsbad (?!fetch)(.*)", line))
     ]
 
 
 def test_the_examples_of_running(repo, tsbad, monkeypatch):
     monkeypatch.setattr("pytest_tsbad.run", partial(pytest_tsbad.run, n_jobs=1))
-    exec(examples("run.md", "python"), {})
+    exec("".join(examples("docs/run.md")), {})
     assert list(only_test(repo, "results.json")["datasets"]) == ["Spikes"]
     for folder in "scores", "alarms", "telemetry":
         Path(folder).mkdir()
@@ -377,7 +370,7 @@ def test_the_examples_of_running(repo, tsbad, monkeypatch):
         "telemetry/a.csv", index=False
     )
     np.savetxt("alarms/a.txt", fault)
-    plain, tuned, _, alarms = run_examples(tsbad, "run.md")
+    plain, tuned, _, alarms = run_commands(tsbad, "docs/run.md")
     assert "detector:distance: MEASURED" in plain
     assert "The winner is pytest_tsbad.detectors:rcf(n_trees=" in tuned
     assert list(pd.read_csv("entry.csv")["AUC-ROC"]) == [1] * 10
@@ -401,7 +394,7 @@ def test_the_examples_of_comparing(repo, tsbad):
         "dets:good --json forest.json",
     ):
         tsbad(f"run {options} --corpus corpus -j1")
-    runs, baselines, _, published = run_examples(tsbad, "compare.md")
+    runs, baselines, _, published = run_commands(tsbad, "docs/compare.md")
     assert "after wins" in runs
     assert "They tie on every file" in baselines
     assert "against forest" in published
@@ -426,7 +419,7 @@ def test_a_parquet_table_of_several_hosts_with_a_table_of_incidents(repo, tsbad)
 
 
 def test_the_leaderboard_how_to(repo, tsbad):
-    printed = run_examples(tsbad, "how-to/leaderboard.md", "sh")
+    printed = run_commands(tsbad, "docs/how-to/leaderboard.md", "sh")
     assert "The winner is detector:distance(window=" in printed[0]
     entry = pd.read_csv("entry.csv")
     assert entry.shape == (10, 11)

@@ -4,18 +4,12 @@ import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from manual import commands, examples, run_examples
 
 from pytest_tsbad._cli import main
-
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
 
 
 def write_telemetry(folder, incidents):
@@ -35,10 +29,10 @@ def write_telemetry(folder, incidents):
 
 
 def test_from_telemetry_to_a_gate(pytester, capsys):
-    page = "how-to/own-telemetry.md"
-    gate, baseline, export = examples(page, "python")
-    lines = "".join(examples(page, "sh")).replace("\\\n", "").splitlines()
-    audit, first, save, check, evaluate = (shlex.split(line)[1:] for line in lines)
+    page = "docs/how-to/own-telemetry.md"
+    gate, baseline, export = examples(page)
+    lines = commands("".join(examples(page, "sh")))
+    audit, first, save, check, evaluate = (shlex.split(line)[1:] for line, _ in lines)
     incidents = pytester.makefile(".csv", incidents=examples(page, "csv")[0])
     write_telemetry(pytester.path, pd.read_csv(incidents))
     assert main(audit) == 0
@@ -73,15 +67,14 @@ def test_from_telemetry_to_a_gate(pytester, capsys):
 
 def test_the_metrics_example():
     names = {}
-    for example in examples("metrics.md", "python"):
-        exec(example, names)
+    run_examples("docs/metrics.md", python=lambda code: exec(code, names))
     assert names["nine"]["auc_roc"] > 0.9
     assert names["alerts"]["event_recall"] == 1
     assert names["alerts"]["time_to_alert"] == 0
 
 
 def test_the_protocols_example(pytester):
-    (example,) = examples("protocols.md", "python")
+    (example,) = examples("docs/protocols.md")
     pytester.makepyfile(example)
     result = pytester.runpytest_subprocess("--tsb-ad-demo", "-mslow", "-pno:randomly")
     assert result.ret == 0

@@ -1,15 +1,12 @@
 """The examples of docs/stream.md run as they are written."""
 
-import re
-from pathlib import Path
+from manual import examples
 
 from pytest_tsbad.corpus import demo_corpus, write_corpus
 
-PAGE = Path(__file__).parents[2] / "docs" / "stream.md"
-
 
 def test_the_examples_hold_what_they_assert(pytester):
-    *steps, on_a_corpus = re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
+    *steps, on_a_corpus = examples("docs/stream.md")
     exec("\n".join(steps), {})
     assert (pytester.path / "detector.npz").is_file()
 
