@@ -55,7 +55,7 @@ def test_cost(tsb_ad_m_series, tsb_ad, detector):
     tsb_ad.evaluate(slowed)
 """
 LOAD = "import numpy as np\nrows = np.ones(2**23)\nwhile True: rows.cumsum(); sum(range(10**6))"
-RATIOS = re.compile(r"([\d.]+)x the baseline's time and ([\d.]+)x its memory")
+RATIOS = re.compile(r"([\d.]+)x the baseline's.*?([\d.]+)x the baseline's")
 
 
 def pytest(args, *options, slowdown=1, copies=1):

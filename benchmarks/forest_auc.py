@@ -14,6 +14,8 @@ import pandas as pd
 import peers
 
 from pytest_tsbad import corpus, detectors, protocol
+from pytest_tsbad._engine.detect import detect
+from pytest_tsbad._engine.measure import measure
 
 
 def first_of_each_dataset(all_series, count):
@@ -26,8 +28,8 @@ def first_of_each_dataset(all_series, count):
 
 def evaluate(series, detector, max_eval):
     steps = replace(protocol.FROZEN, max_eval=max_eval, metrics=("auc_roc",))
-    scores = protocol.detect(steps, series, detector, peers.SEED)
-    return protocol.measure(steps, series, scores, peers.SEED, fingerprint="")
+    scores = detect(steps, series, detector, peers.SEED)
+    return measure(steps, series, scores, peers.SEED)
 
 
 def main():
@@ -47,9 +49,9 @@ def main():
     lines = []
     for series in map(replace, first_of_each_dataset(every, options.files)):
         results = [evaluate(series, one, options.max_eval) for one in contestants.values()]
-        if not results[0].left_out:
+        if not results[0].data.left_out:
             aucs = [result.metrics["auc_roc"] for result in results]
-            lines.append([series.dataset, results[0].positives, *aucs])
+            lines.append([series.dataset, results[0].data.positives, *aucs])
     table = pd.DataFrame(lines, columns=["dataset", "positives", *contestants])
 
     print("| Dataset | Files | Positives |", " | ".join(contestants), "|")

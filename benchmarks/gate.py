@@ -27,10 +27,11 @@ from gate_faults import (
 
 from pytest_tsbad._engine.detect import Scores
 from pytest_tsbad._engine.measure import measure
-from pytest_tsbad._engine.result import FileResult
-from pytest_tsbad._gate.baseline import Baseline, Setup, stored
+from pytest_tsbad._engine.result import FileResult, ScoreFacts
+from pytest_tsbad._gate.baseline import Baseline, Entry, Setup
 from pytest_tsbad._gate.limits import Tolerance
 from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Results
+from pytest_tsbad._gate.reruns import needs_another_seed
 from pytest_tsbad._gate.sensitivity import quick_files
 from pytest_tsbad._gate.verdict import file_problem, judge
 from pytest_tsbad.corpus import KINDS, open_corpus
@@ -51,13 +52,16 @@ class Trial:
         pool = range(FAULTY_SEEDS) if paired else range(SOUND_SEEDS)
         self.orders = self.shuffled(pool)
         plan = Plan(SETUP, "", datasets, gate=Gate("", TOLERANCE, seeds=SEEDS, mode="save"))
-        files = {name: stored(self.run(plan, name, "sound", self.orders)) for name in runs}
+        files = {
+            name: Entry.of(self.run(plan, name, "sound", self.orders), datasets[name])
+            for name in runs
+        }
         if format_1:
             for name, order in self.orders.items():
                 every = [runs[name]["sound"][seed] for seed in order[: len(SEEDS)]]
-                file = stored(reduce(FileResult.with_rerun, every))
-                files[name] = replace(file, digest=None, constant=False, chance_spread={})
-        baseline = Baseline(SETUP, SEEDS, files, datasets, format_1)
+                file = Entry.of(reduce(FileResult.with_rerun, every), datasets[name])
+                files[name] = replace(file, scores=ScoreFacts(), chance_spread={})
+        baseline = Baseline(SETUP, SEEDS, files, format_1)
         self.plan = replace(plan, gate=Gate("", TOLERANCE, baseline, None, SEEDS, format_1))
 
     def shuffled(self, seeds):
@@ -76,7 +80,7 @@ class Trial:
 
     def run(self, plan, name, fault, orders):
         results, order, runs = [], orders[name], self.runs[name][fault]
-        while not results or plan.needs_another_seed(name, results):
+        while not results or needs_another_seed(plan, name, results):
             results.append(runs[order[len(results) % len(order)] % len(runs)])
         return reduce(FileResult.with_rerun, results)
 
@@ -145,7 +149,7 @@ def study(runs, datasets, sizes, faults, args):
             if args.each_fault:
                 note(f"- {fault}", caught)
         for name, file in trial.plan.gate.baseline.files.items():
-            if not file.constant:  # else nothing collapses
+            if not file.scores.constant:  # else nothing collapses
                 note("One file constant", trial.item_fails(name, "constant"))
             note("One file random", trial.item_fails(name, "random"))
         for dataset in sorted(set(datasets.values())):
@@ -160,6 +164,10 @@ def template(series):
     """What all of a file's results share."""
     scores = Scores(np.arange(len(series.labels) - series.train_end, dtype=float))
     return measure(FROZEN, series, scores, 0, gated=FROZEN.measured)
+
+
+def filled(template, metrics, digest, constant):
+    return replace(template, metrics=metrics, scores=ScoreFacts(digest, constant=constant))
 
 
 def main():
@@ -186,7 +194,7 @@ def main():
     hidden = [*HELD_OUT_DETECTORS, *HELD_OUT_FAULTS] * args.tuning + FAULTS * args.all_files
     for detector in (name for name in args.detectors if name not in hidden):
         runs = {
-            name: {f: [replace(templates[name], **run) for run in file[f]] for f in file}
+            name: {f: [filled(templates[name], **run) for run in file[f]] for f in file}
             for name, file in measured(detector, files, args.runs, not args.all_files).items()
         }
         faults = [f for f in FAULTS if f not in hidden and harm(runs, f) >= HARMFUL]

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from pytest_tsbad import detectors, protocol
+from pytest_tsbad._engine.detect import detect, look_ahead
 from pytest_tsbad.corpus import any_corpus
 from pytest_tsbad.plugin._plan import PROBED_FILES
 
@@ -52,8 +53,8 @@ def look(series, base, step):
     def detector(train, test):
         return step(base(train, test))
 
-    scores = protocol.detect(protocol.FROZEN, series, detector, 0)
-    return protocol.look_ahead(protocol.FROZEN, series, detector, 0, scores)
+    scores = detect(protocol.FROZEN, series, detector, 0)
+    return look_ahead(protocol.FROZEN, series, detector, 0, scores)
 
 
 def cost(path, detector):
@@ -62,11 +63,11 @@ def cost(path, detector):
     for number, series in enumerate(sorted(any_corpus(path).series, key=lambda one: one.size)):
         series = series.with_data(replace(series).data)  # read before the clock starts
         started = time.process_time()
-        scores = protocol.detect(protocol.FROZEN, series, detector, 0)
+        scores = detect(protocol.FROZEN, series, detector, 0)
         detected = time.process_time()
         corpus += detected - started
         if number < PROBED_FILES:
-            protocol.look_ahead(protocol.FROZEN, series, detector, 0, scores)
+            look_ahead(protocol.FROZEN, series, detector, 0, scores)
             experiment += time.process_time() - detected
     return experiment, corpus
 

@@ -15,6 +15,7 @@ from sklearn.ensemble import IsolationForest
 
 from pytest_tsbad import corpus, metrics, protocol
 from pytest_tsbad._base.preprocessing import smoothed
+from pytest_tsbad._engine.detect import detect
 
 # Those that need no threshold. Each lies in 0..1, so their movements can be compared.
 NAMES = [name for name, metric in metrics.METRICS.items() if not metric.needs_threshold]
@@ -45,7 +46,7 @@ def denser(labels, scores):
 def study(series, rng):
     """Per metric: its value, its value by chance, and its three standard deviations."""
     frozen, window = protocol.FROZEN, metrics.find_window(series.values)
-    raw = protocol.detect(frozen, series, IsolationForest(n_estimators=50), seed=0).test
+    raw = detect(frozen, series, IsolationForest(n_estimators=50), seed=0).test
     labels, scores = series.test_labels, smoothed(raw, frozen.smoothing)
     chance = smoothed(rng.random(len(raw)), frozen.smoothing)
 

@@ -20,6 +20,7 @@ from TSB_AD.evaluation import metrics as official
 from TSB_AD.utils.slidingWindows import find_length_rank
 
 from pytest_tsbad import corpus, metrics, protocol
+from pytest_tsbad._engine.detect import detect
 
 FILES = ["002", "003", "144", "001", "057", "024"]
 DEFAULT_FOUR = protocol.FROZEN.measured
@@ -46,7 +47,7 @@ def scored_files(path, prefixes=("",)):
         for series in everything:
             if series.name.startswith(prefix):
                 forest = IsolationForest(n_estimators=25)
-                yield series, protocol.detect(protocol.LEADERBOARD, series, forest, seed=0).test
+                yield series, detect(protocol.LEADERBOARD, series, forest, seed=0).test
 
 
 def run_official(labels, scores, window):

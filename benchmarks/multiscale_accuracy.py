@@ -16,6 +16,7 @@ from pytest_tsbad import detectors, metrics, protocol, transforms
 from pytest_tsbad._base.preprocessing import standardized
 from pytest_tsbad._base.seeds import DEFAULT_SEED
 from pytest_tsbad._base.series import Data
+from pytest_tsbad._engine.detect import detect
 
 OURS = detectors.multiscale_rcf()
 ABLATIONS = {
@@ -45,7 +46,7 @@ def mahalanobis(train, test):
 
 
 def vus_pr(series, detector, seed):
-    scores = protocol.detect(protocol.LEADERBOARD, series, detector, seed).test
+    scores = detect(protocol.LEADERBOARD, series, detector, seed).test
     window = metrics.find_window(series.values, rule="1.5")  # that of the published tables
     return metrics.vus_pr(series.labels, scores, window=window)
 
@@ -58,7 +59,7 @@ def with_outliers(series):
 
 
 def outlier_auc_pr(series, detector, seed):
-    scores = protocol.detect(protocol.LEADERBOARD, series, detector, seed).test
+    scores = detect(protocol.LEADERBOARD, series, detector, seed).test
     return metrics.auc_pr(series.labels, scores)
 
 

@@ -38,7 +38,7 @@ def main():
     for listed in open_corpus(guess_kind(path), path).series:
         series = replace(listed)  # so that its data goes once it is measured
         sweep = [result(white_noise(series, strength=strength)) for strength in STRENGTHS]
-        if not sweep[0].left_out:
+        if not sweep[0].data.left_out:
             by_dataset.setdefault(series.dataset, []).append(sweep)
 
     print("| strength | files | " + " | ".join(map(str, STRENGTHS)) + " |")

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from processes import TSBAD, timed
 
-from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._engine.result import DataFacts, FileResult, ScoreFacts
 from pytest_tsbad._engine.trace import BINS, Band, Trace
-from pytest_tsbad._gate.baseline import Baseline, Setup, stored
+from pytest_tsbad._gate.baseline import Baseline, Entry, Setup
 from pytest_tsbad._gate.limits import Tolerance
 from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Results
 from pytest_tsbad._gate.storage import dump_results
@@ -29,7 +29,8 @@ def generated(count, seed):
 
     def result():
         figures = dict(zip(FROZEN.measured, rng.random(4).tolist(), strict=True))
-        return FileResult(100_000, 25, 1000, "0" * 16, figures, figures, reruns=(figures,) * 4)
+        data = DataFacts(100_000, 25, 1000, "0" * 16)
+        return FileResult(data, ScoreFacts(), figures, figures, reruns=(figures,) * 4)
 
     def trace():
         score = Band("score", 0, 1, rng.bytes(BINS), rng.bytes(BINS))
@@ -37,7 +38,9 @@ def generated(count, seed):
 
     datasets = {f"{n:04}_Set{n % 17}_id_{n}_tr_500_1st_900": f"Set{n % 17}" for n in range(count)}
     setup, seeds = Setup("generated", FROZEN), tuple(range(5))
-    baseline = Baseline(setup, seeds, {name: stored(result()) for name in datasets}, datasets)
+    baseline = Baseline(
+        setup, seeds, {name: Entry.of(result(), datasets[name]) for name in datasets}
+    )
     gate = Gate("baseline.json", Tolerance(FROZEN.measured), baseline, seeds=seeds)
     files = {name: replace(result(), seconds=0.1, trace=trace()) for name in datasets}
     evaluation = Evaluation(Plan(setup, f"{count} files", datasets, gate=gate), files)

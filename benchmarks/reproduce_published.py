@@ -15,6 +15,8 @@ from TSB_AD.HP_list import Optimal_Multi_algo_HP_dict
 from TSB_AD.model_wrapper import run_COPOD, run_HBOS
 
 from pytest_tsbad import corpus, protocol
+from pytest_tsbad._engine.detect import detect
+from pytest_tsbad._engine.measure import measure
 
 METHODS = {"HBOS": run_HBOS, "COPOD": run_COPOD}
 PROTOCOL = replace(protocol.LEADERBOARD, fit_on="all", metrics=("vus_pr",), window_rule="1.5")
@@ -26,8 +28,8 @@ def vus_pr(series, method):
         # the order of that sum decides which values tie.
         return METHODS[method](np.asfortranarray(test), **Optimal_Multi_algo_HP_dict[method])
 
-    scores = protocol.detect(PROTOCOL, series, detector, seed=0)
-    return protocol.measure(PROTOCOL, series, scores, seed=0, fingerprint="").metrics["vus_pr"]
+    scores = detect(PROTOCOL, series, detector, seed=0)
+    return measure(PROTOCOL, series, scores, seed=0).metrics["vus_pr"]
 
 
 def main():

@@ -11,6 +11,7 @@ from detector_tables import by_dataset, listed_series, print_table
 
 from pytest_tsbad import detectors, metrics, protocol
 from pytest_tsbad._base.seeds import DEFAULT_SEED
+from pytest_tsbad._engine.detect import detect
 
 STREAM = replace(protocol.FROZEN, fit_on="stream", smoothing=None, lags=1)
 
@@ -33,7 +34,7 @@ def main():
             continue
         datasets[series.name] = series.dataset
         figures[series.name] = {
-            name: metrics.auc_pr(labels, protocol.detect(STREAM, series, one, options.seed).test)
+            name: metrics.auc_pr(labels, detect(STREAM, series, one, options.seed).test)
             for name, one in methods.items()
         } | {"Chance": labels.mean()}
     print_table(by_dataset(pd.DataFrame(figures).T, datasets))

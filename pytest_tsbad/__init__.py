@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from pytest_tsbad._base.errors import TsbadError as TsbadError
     from pytest_tsbad._base.series import Series as Series
     from pytest_tsbad._runner.run import run as run
+    from pytest_tsbad.plugin._evaluator import Evaluator as Evaluator
     from pytest_tsbad.plugin._fixtures import (
         csv_series,
         frame_series,
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
         tsb_ad_u_series,
         tsb_uad_series,
     )
-    from pytest_tsbad.plugin._worker import Evaluator as Evaluator
     from pytest_tsbad.protocol import Protocol as Protocol
 
 # Only the fixtures, so that `from pytest_tsbad import *` in a conftest stays light.
@@ -34,7 +34,7 @@ __all__ = [
     "tsb_uad_series",
 ]
 _MODULES = dict.fromkeys(__all__, "plugin._fixtures") | {
-    "Evaluator": "plugin._worker",
+    "Evaluator": "plugin._evaluator",
     "Protocol": "protocol",
     "Series": "_base.series",
     "TsbadError": "_base.errors",

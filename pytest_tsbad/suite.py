@@ -13,7 +13,7 @@ from pytest_tsbad.detectors import rcf
 
 if TYPE_CHECKING:
     from pytest_tsbad._base.series import Series
-    from pytest_tsbad.plugin._worker import Evaluator
+    from pytest_tsbad.plugin._evaluator import Evaluator
 
 __all__ = [
     "test_aggregate_auc_above_floor",

@@ -13,6 +13,7 @@ from sklearn.ensemble import IsolationForest
 
 from pytest_tsbad import Series, detectors, protocol
 from pytest_tsbad._base.series import Data
+from pytest_tsbad._engine.detect import detect, look_ahead
 from pytest_tsbad._engine.lookahead import LookAhead, find_look_ahead
 
 TRAIN_END, ROWS = 300, 1000
@@ -195,7 +196,7 @@ def test_a_very_long_file_is_tried_on_its_start(shift, found):
 
     values, lengths = np.random.default_rng(0).normal(size=(300_000, 1)), []
     long = Series("long", "any", lambda: Data(("a",), values, np.zeros(len(values), np.int8), 500))
-    scores = protocol.detect(protocol.FROZEN, long, detector, 0)
-    result = protocol.look_ahead(protocol.FROZEN, long, detector, 0, scores)
+    scores = detect(protocol.FROZEN, long, detector, 0)
+    result = look_ahead(protocol.FROZEN, long, detector, 0, scores)
     assert (result.kind, result.rows) == (found, -shift)
     assert set(lengths[1:]) == {200_000}

@@ -24,7 +24,7 @@ def writing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole."""
     from rcf_core.atomic import replacing  # late: a run claims its outputs before it needs NumPy
 
-    with _naming_errors(path):
+    with naming_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
             yield file
@@ -36,7 +36,7 @@ def claimed(path: Path, is_folder: bool = False) -> Iterator[None]:
     if path.is_dir() and not is_folder:
         raise TsbadError(f"cannot write {path}: it is a folder")
     folder = path if is_folder else path.parent
-    with _naming_errors(path):
+    with naming_errors(path):
         folder.mkdir(parents=True, exist_ok=True)
         # Not tempfile's, which on Windows tries for ever in a folder that it may not write to.
         probe = folder / f".{secrets.token_hex(8)}.tmp"
@@ -58,23 +58,7 @@ def claimed(path: Path, is_folder: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def claimed_output(path: Path) -> Iterator[None]:
-    """Claim a results file or report, and remove an earlier run's.
-
-    However this run dies, the earlier one's verdict then cannot pass for its own.
-    """
-    with claimed(path):
-        with _naming_errors(path):
-            if path.is_file():
-                text = path.read_bytes()
-                if b'"seeds":' in text and b'"tests":' not in text:
-                    raise TsbadError(f"{path} is a baseline: write the results to another file")
-                path.resolve().unlink()  # a symbolic link stays a link
-        yield
-
-
-@contextmanager
-def _naming_errors(path: Path) -> Iterator[None]:
+def naming_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

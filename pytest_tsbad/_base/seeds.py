@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import pickle
 import random
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 DEFAULT_SEED = 2026
 SEEDS = 2**32  # as many as NumPy and scikit-learn take
+
+States = dict[str, Any]  # of the global generators, by library
 
 
 def parse_seed(text: str) -> int:
@@ -35,52 +38,77 @@ def series_generator(seed: int, name: str) -> Generator:
 
 
 @contextmanager
-def globally_seeded(seed: int) -> Iterator[None]:
+def globally_seeded(seed: int) -> Iterator[States]:
     """Seed `random`, `numpy.random` and the frameworks in use, around a test or a detector's call.
 
     No framework is imported here. One that is first imported inside the block is seeded then.
-    Afterwards the generators of Python, NumPy and PyTorch's CPU are put back as they were.
+    Afterwards the generators of Python, NumPy and PyTorch's CPU get the states that this yields,
+    which are those from before.
     """
     import numpy as np
 
-    with ExitStack() as undo:
+    def seed_framework(module: ModuleType) -> None:
+        before.update(_states() | before)
+        with suppress(AttributeError):  # a stub, or a module that is only half imported
+            FRAMEWORKS[module.__name__](module, seed)
 
-        def seed_framework(module: ModuleType) -> None:
-            with suppress(AttributeError):  # a stub, or a module that is only half imported
-                FRAMEWORKS[module.__name__](module, seed, undo)
-
-        undo.enter_context(_generators_kept())
+    before = _states()
+    watcher = _ImportWatcher(seed_framework)
+    try:
         for name in FRAMEWORKS:
             if module := sys.modules.get(name):
                 seed_framework(module)
         random.seed(seed)
         np.random.seed(seed)
-        watcher = _ImportWatcher(seed_framework)
         sys.meta_path.insert(0, watcher)
-        try:
-            yield
-        finally:
-            sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not watcher]
+        yield before
+    finally:
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not watcher]
+        _restore(before)
 
 
 @contextmanager
-def _generators_kept() -> Iterator[None]:
-    import numpy as np
-
-    python_state, numpy_state = random.getstate(), np.random.get_state()
+def watching_generators(changed: States) -> Iterator[None]:
+    """Right after a seeding: put into `changed` each state that the block seeds or draws from."""
+    # The block may use the very same seed. To tell, flip a bit that the Mersenne Twister of a
+    # fresh seed never reads.
+    start = _states()
+    version, (first, *others), gauss = start["random"]
+    start["random"] = version, (first ^ 1, *others), gauss
+    if isinstance(start["numpy"], tuple):  # else the user has chosen another generator
+        start["numpy"][1][0] ^= 1
+    _restore(start)
     try:
         yield
     finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
+        for name, state in _states().items():
+            if _comparable(name, state) != _comparable(name, start.get(name)):
+                changed[name] = state
 
 
-def _seed_torch(torch: Any, seed: int, undo: ExitStack) -> None:
-    undo.callback(torch.set_rng_state, torch.get_rng_state())
-    torch.manual_seed(seed)
+def _states() -> States:
+    import numpy as np
+
+    states: States = {"random": random.getstate(), "numpy": np.random.get_state()}
+    with suppress(KeyError, AttributeError):  # not imported, or only half
+        states["torch"] = sys.modules["torch"].get_rng_state()
+    return states
 
 
-def _seed_numba(numba: Any, seed: int, undo: ExitStack) -> None:
+def _restore(states: States) -> None:
+    import numpy as np
+
+    random.setstate(states["random"])
+    np.random.set_state(states["numpy"])
+    if "torch" in states:
+        sys.modules["torch"].set_rng_state(states["torch"])
+
+
+def _comparable(name: str, state: Any) -> bytes:
+    return pickle.dumps(state.tolist() if name == "torch" and state is not None else state)
+
+
+def _seed_numba(numba: Any, seed: int) -> None:
     """Compiled code has generators of its own. The public way to them takes a compilation."""
     helpers = numba._helperlib
     helpers.rnd_seed(helpers.rnd_get_np_state_ptr(), seed)
@@ -88,10 +116,10 @@ def _seed_numba(numba: Any, seed: int, undo: ExitStack) -> None:
 
 
 # JAX is missing because it has no global generator.
-FRAMEWORKS: dict[str, Callable[[Any, int, ExitStack], object]] = {
-    "torch": _seed_torch,
-    "tensorflow": lambda tensorflow, seed, undo: tensorflow.random.set_seed(seed),
-    "keras": lambda keras, seed, undo: keras.utils.set_random_seed(seed),
+FRAMEWORKS: dict[str, Callable[[Any, int], object]] = {
+    "torch": lambda torch, seed: torch.manual_seed(seed),
+    "tensorflow": lambda tensorflow, seed: tensorflow.random.set_seed(seed),
+    "keras": lambda keras, seed: keras.utils.set_random_seed(seed),
     "numba": _seed_numba,
 }
 
@@ -122,6 +150,9 @@ class _WatchedLoader:
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self.loader
         # What an import draws must not make the first call differ from later ones.
-        with _generators_kept():
+        before = _states()
+        try:
             self.loader.exec_module(module)
             self.imported(sys.modules.get(module.__name__, module))
+        finally:
+            _restore(before)

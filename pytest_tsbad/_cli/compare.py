@@ -48,7 +48,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not all(map(find_spec, ["scipy", "matplotlib"])):
         raise TsbadError("this needs SciPy and Matplotlib: pip install 'pytest-tsbad[compare]'")
-    from pytest_tsbad._base.files import write_text, writing
     from pytest_tsbad._compare import latex
     from pytest_tsbad._compare.diagram import diagram
     from pytest_tsbad._compare.line_up import line_up
@@ -58,6 +57,7 @@ def run(args: argparse.Namespace) -> int:
     from pytest_tsbad._compare.tables import csv_rows
     from pytest_tsbad._report import html, markdown
     from pytest_tsbad._report.blocks import Heading
+    from pytest_tsbad._report.claims import write_output
     from pytest_tsbad._report.csv_tables import csv_text
     from pytest_tsbad._report.terminal import lines
 
@@ -88,16 +88,17 @@ def run(args: argparse.Namespace) -> int:
         if others:
             raise TsbadError("--diagram shows one test: pick it with --test")
         picture = diagram(comparison, args.diagram.suffix[1:].lower())
-        with writing(args.diagram) as file:
-            file.write(picture)
+        write_output(args.diagram, "diagram", picture)
     blocks = list(outline(comparisons, unmatched, pictures=bool(args.html)))
-    for path, output in ((args.html, html), (args.markdown, markdown)):
-        if path:
-            write_text(path, output.document([Heading(1, "Comparison"), *blocks]))
+    page = [Heading(1, "Comparison"), *blocks]
+    if args.html:
+        write_output(args.html, "html", html.document(page))
+    if args.markdown:
+        write_output(args.markdown, "markdown", markdown.document(page))
     if args.csv:
-        write_text(args.csv, csv_text(list(csv_rows(comparisons))))
+        write_output(args.csv, "csv", csv_text(list(csv_rows(comparisons))))
     if args.latex:
-        write_text(args.latex, latex.document(comparisons.values()))
+        write_output(args.latex, "latex", latex.document(comparisons.values()))
     for line, _ in lines(blocks):
         print(line)
     return 0

@@ -28,15 +28,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pytest_tsbad._base.files import claimed_output
     from pytest_tsbad._gate.shards import merge, prepare_save
     from pytest_tsbad._gate.storage import load_results
+    from pytest_tsbad._report.claims import claimed_output
 
     shards = expand_patterns(args.shards)
     require_distinct([*dict.fromkeys(shards), *output_paths(args).values()])
     with ExitStack() as claims:
-        for path in output_paths(args).values():
-            claims.enter_context(claimed_output(path))
+        for kind, path in output_paths(args).items():
+            claims.enter_context(claimed_output(path, kind))
         results = merge([(str(path), load_results(path)) for path in shards])
         prepare_save(results, args.rootdir, accept=args.accept)
         return finish(results, args, save_to=args.rootdir)

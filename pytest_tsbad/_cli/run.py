@@ -164,13 +164,13 @@ def evaluate(args: argparse.Namespace) -> int:
 @contextmanager
 def _prepared(args: argparse.Namespace) -> Iterator[tuple[Corpus, Protocol]]:
     """Removes the earlier outputs first of all, so that none stands for a run that dies."""
-    from pytest_tsbad._base.files import claimed_output
+    from pytest_tsbad._report.claims import claimed_output
 
-    outputs = [*filter(None, [args.csv]), *output_paths(args).values()]
-    require_distinct([args.corpus, getattr(args, "events", None), *outputs])
+    outputs = output_paths(args) | ({"entry": args.csv} if args.csv else {})
+    require_distinct([args.corpus, getattr(args, "events", None), *outputs.values()])
     with ExitStack() as claims:
-        for path in outputs:
-            claims.enter_context(claimed_output(path))
+        for kind, path in outputs.items():
+            claims.enter_context(claimed_output(path, kind))
         if args.jobs not in (None, -1):
             require_count("--jobs", args.jobs)
         corpus = open_data(args.corpus, args)
@@ -213,7 +213,7 @@ def _tune(
     candidates: list[NamedDetector], batch: Batch, args: argparse.Namespace
 ) -> NamedDetector | None:
     """Print the table of settings, and return the best. One that failed on a file cannot win."""
-    from pytest_tsbad._gate.average import averages, shortfall
+    from pytest_tsbad._gate.average import averages, chance_averages, shortfall
     from pytest_tsbad._report.blocks import Table
     from pytest_tsbad._report.terminal import table_lines
     from pytest_tsbad.metrics import METRICS
@@ -229,7 +229,7 @@ def _tune(
             failed.append(f"{candidate} failed on {len(failures)} file(s), first {file}: {cause}")
         elif metric in (figures := averages(evaluation.files.values(), protocol.average)):
             scored.append((candidate, figures))
-            chance = averages(evaluation.files.values(), protocol.average, chance=True)
+            chance = chance_averages(evaluation.files.values(), protocol.average)
         else:
             raise TsbadError("no tuning file has enough positives and negatives")
     scored.sort(key=lambda one: shortfall(metric, one[1][metric], 0))  # a tie keeps the first

@@ -27,7 +27,7 @@ COLUMNS = [
     *("rows_used", "window"),  # a few tables admit to measuring fewer rows, or to VUS's window
     # Of the method:
     "kind",  # "run", "baseline" or "table"
-    *("setup", "table", "main_metric", "window_rule", "fitted_threshold"),
+    *("setup", "table", "main_metric", "window_rule"),
     *("failures", "failed_files"),  # how many files it could not score, and the first few
 ]
 CHANCE = ""  # stands for random scores among the methods, none of which has an empty name

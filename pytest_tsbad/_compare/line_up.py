@@ -10,8 +10,7 @@ from pytest_tsbad._base.errors import TsbadError, some
 from pytest_tsbad._compare.comparison import COLUMNS, TIE_DIGITS, Comparison
 from pytest_tsbad._compare.notes import left_out, remarks
 from pytest_tsbad._compare.runs import Runs
-from pytest_tsbad._engine.result import DIGITS
-from pytest_tsbad._gate.baseline import Setup
+from pytest_tsbad._gate.baseline import DIGITS, Setup
 from pytest_tsbad.protocol import LEADERBOARD
 
 NO_FILES = "there is no file in common with enough positives and negatives"

@@ -64,12 +64,11 @@ def remarks(comparison: Comparison) -> Iterator[str]:
     if len(set(fits.values())) > 1:
         yield f"the runs differ in fit_on ({', '.join(f'{n}: {on}' for n, on in fits.items())})"
 
-    fitted = list(methods.index[methods["fitted_threshold"].eq(True)])  # a table has NaN
-    if 0 < len(fitted) < len(methods):
-        yield (
-            f"the threshold of {some(fitted)} was chosen on rows that the detector was fitted on, "
-            "and the others' on unseen rows: metrics at a threshold differ by that"
-        )
+    for old in dict.fromkeys(old for setup in setups for old in setup.outdated):
+        names = [str(name) for name, setup in setups.items() if old in setup.outdated]
+        held = [metric for metric in comparison.metrics if metric in old.metrics]
+        if held and len(names) < len(methods):
+            yield f"{some(names)}, unlike the others, holds {', '.join(held)} {old.how}"
 
     rules = methods.reset_index().groupby("window_rule", sort=False)["method"].agg(list).to_dict()
     if len(rules) > 1 and any(METRICS[metric].needs_window for metric in comparison.metrics):

@@ -7,11 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from pytest_tsbad._base.errors import TsbadError, some
-from pytest_tsbad._engine.result import DIGITS
-from pytest_tsbad._gate.average import weight
-from pytest_tsbad._gate.baseline import Baseline
-from pytest_tsbad._gate.model import Evaluation
-from pytest_tsbad._gate.storage import as_evaluation, load_results_or_baseline
+from pytest_tsbad._gate.baseline import DIGITS, Baseline, Entry, File
+from pytest_tsbad._gate.model import Evaluation, Plan
+from pytest_tsbad._gate.storage import load_results_or_baseline
 
 Runs = dict[str, pd.DataFrame]  # each one's rows, by its name
 
@@ -20,38 +18,45 @@ def stored_runs(path: Path) -> Runs:
     """The tests in a results file, by id. A baseline's one test has the id ""."""
     stored = load_results_or_baseline(path)
     if isinstance(stored, Baseline):
-        return {"": run_rows(as_evaluation(stored), stored)}
+        datasets = {name: entry.dataset for name, entry in stored.files.items()}
+        return {"": _rows(Plan(stored.setup, "", datasets), stored.files, "baseline")}
     return {name: run_rows(run) for name, run in stored.tests.items()}
 
 
-def run_rows(run: Evaluation, baseline: Baseline | None = None) -> pd.DataFrame:
+def run_rows(run: Evaluation) -> pd.DataFrame:
+    return _rows(run.plan, run.files, "run", sorted(run.failures.keys() - run.files.keys()))
+
+
+def _rows(
+    plan: Plan, files: Mapping[str, File], kind: str, failed: Sequence[str] = ()
+) -> pd.DataFrame:
     """A row for each file and metric. `comparison.COLUMNS` says what the columns mean."""
-    plan, rows = run.plan, []
-    for name, file in run.files.items():
-        first_seed = baseline.files[name] if baseline else file
+    rows = []
+    for name, file in files.items():
+        values, chance = (
+            (file.means, {}) if isinstance(file, Entry) else (file.metrics, file.chance)
+        )
         for metric in plan.protocol.measured:
-            size = weight(file, metric, "weighted")
+            size = file.data.weight(metric, "weighted")
             row = {
                 "file": name,
                 "metric": metric,
-                "value": file.metrics.get(metric, nan) if size else nan,
+                "value": values.get(metric, nan) if size else nan,
                 "weight": size or nan,
-                "chance": file.chance.get(metric, nan),
-                "first_seed": round(first_seed.metrics.get(metric, nan), DIGITS),
+                "chance": chance.get(metric, nan),
+                "first_seed": round(file.metrics.get(metric, nan), DIGITS),
                 "dataset": plan.files[name],
-                "rows": file.rows or nan,  # not every baseline tells
-                "positives": file.positives,
-                "fingerprint": file.fingerprint,
-                "digest": first_seed.digest or "",
+                "rows": file.data.rows or nan,  # not every baseline tells
+                "positives": file.data.positives,
+                "fingerprint": file.data.fingerprint,
+                "digest": file.scores.digest or "",
             }
             rows.append(row)
-    failed = sorted(run.failures.keys() - run.files.keys())
     return pd.DataFrame(rows).assign(
         setup=pd.Series([plan.setup] * len(rows)),
-        kind="baseline" if baseline else "run",
+        kind=kind,
         main_metric=plan.main_metric,
         window_rule=plan.protocol.window_rule,
-        fitted_threshold=plan.setup.fitted_threshold,
         failures=len(failed),
         failed_files=some(failed),
     )

@@ -1,17 +1,16 @@
-"""A detector's CPU time and peak memory, and how they compare with a baseline's."""
+"""A detector's CPU time and peak memory."""
 
 from __future__ import annotations
 
 import ctypes
 import gc
-import math
 import os
 import sys
 import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
@@ -22,42 +21,30 @@ from pytest_tsbad._base.errors import require_number
 
 MIB = 2**20
 SAMPLE_SECONDS = 0.01
-# Costs below these count as these: clocks tick, and allocators keep some memory for reuse.
-LEAST_SECONDS, LEAST_SECONDS_A_FILE, LEAST_MIB = 0.03, 0.002, 16
-# What imports and compilation may add to a detector's first call in a process.
-LOADING_SECONDS, LOADING_MIB = 20, 1024
-LARGE = 2  # a ratio that is worth a remark
-
-_metered: set[str] = set()  # the names of the detectors that this process has run
 
 
 @dataclass(frozen=True)
 class Cost:
     """Of one call of a detector."""
 
-    cpu_seconds: float
+    cpu_seconds: float | None  # none under coverage or a debugger
     peak_mib: int  # above what the process held before the call
     reference_us: int  # what a fixed workload took at that time, in microseconds
-    first_call: bool = False  # so it may include imports or compilation
+    first_call: bool = False  # it had no warm-up, so it may include imports or compilation
 
     def __post_init__(self) -> None:
-        require_number("cpu_seconds", self.cpu_seconds, 0)
+        require_number("cpu_seconds", self.cpu_seconds or 0, 0)
         require_number("peak_mib", self.peak_mib, 0)
         require_number("reference_us", self.reference_us, 1)
 
 
 class CostMeter:
-    """`protocol.detect` puts this around the detector, in a test that has a baseline."""
+    """`detect` puts this around the detector, in a test that sets a bound on its cost."""
 
     cost: Cost
 
-    def __init__(self, detector: object) -> None:
-        # Detectors of one name run the same code, which only the first has to load.
-        self._subject = getattr(detector, "__qualname__", type(detector).__qualname__)
-
     def __enter__(self) -> CostMeter:
         self._references = _time_reference()
-        self._modules = len(sys.modules)
         self._collecting = 0.0
         _release_free_memory()
         self._sampler = _Sampler()
@@ -74,12 +61,10 @@ class CostMeter:
         # Samples miss a child's first and last moments. The system's count misses living ones.
         children = max(_ended_children_seconds() - self._started_children, sampler.child_seconds)
         self.cost = Cost(
-            float(f"{max(own, 0) + children:.3g}"),
+            None if _traced() else float(f"{max(own, 0) + children:.3g}"),
             round(sampler.peak / MIB),
             max(1, round(1e6 * median(self._references + _time_reference()))),
-            self._subject not in _metered or len(sys.modules) > self._modules,
         )
-        _metered.add(self._subject)
 
     def _time_collection(self, phase: str, info: object) -> None:
         """A garbage collection walks all of pytest's objects, in whichever call it falls."""
@@ -143,6 +128,15 @@ class _Sampler(threading.Thread):
         self.peak = max(self.peak, total)
 
 
+def _traced() -> bool:
+    """Whether coverage or a debugger follows each line, in the old way or in Python 3.12's."""
+    if sys.gettrace():
+        return True
+    if sys.version_info >= (3, 12):
+        return any(map(sys.monitoring.get_tool, range(6)))
+    return False
+
+
 def _ended_children_seconds() -> float:
     times = os.times()  # always 0 on Windows
     return times.children_user + times.children_system
@@ -179,63 +173,3 @@ def _time_reference() -> list[float]:
         np.sqrt(numbers).cumsum().cumsum()
         timings.append(time.perf_counter() - started)
     return timings
-
-
-@dataclass(frozen=True)
-class CostChange:
-    """The costs of some files, beside the baseline's."""
-
-    slowdown: float
-    memory_growth: float
-    costs: str  # this run's, in words
-
-    @property
-    def large(self) -> bool:
-        """Whether a save should store the new costs, even of files whose scores are unchanged."""
-        return not all(1 / LARGE < ratio < LARGE for ratio in (self.slowdown, self.memory_growth))
-
-    def __str__(self) -> str:
-        ratios = {"is much slower": self.slowdown, "needs much more memory": self.memory_growth}
-        grown = " and ".join(word for word, ratio in ratios.items() if ratio >= LARGE)
-        return f"the detector {grown}. " * bool(grown) + (
-            f"{self.costs}: {self.slowdown:.1f}x the baseline's time "
-            f"and {self.memory_growth:.1f}x its memory"
-        )
-
-
-def compare_costs(pairs: Sequence[tuple[Cost, Cost]]) -> CostChange:
-    """From each file's cost in the baseline and in this run.
-
-    Which files are a process's first depends on the schedule. So the others are compared exactly,
-    and then all are, with an allowance for loading the detector.
-    """
-    later = [(old, new) for old, new in pairs if not old.first_call and not new.first_call]
-    alike = later or [(old, new) for old, new in pairs if old.first_call and new.first_call]
-    lenient = [(old, _without_loading(new, old) if new.first_call else new) for old, new in pairs]
-    slowdowns, growths = zip(*map(_ratios, filter(None, [alike, lenient])), strict=True)
-    return CostChange(max(slowdowns), max(growths), describe_costs([new for _, new in pairs]))
-
-
-def _without_loading(new: Cost, old: Cost) -> Cost:
-    """As much of the growth as loading can explain is taken off."""
-    expected = old.cpu_seconds * new.reference_us / old.reference_us
-    return replace(
-        new,
-        cpu_seconds=max(new.cpu_seconds - LOADING_SECONDS, min(new.cpu_seconds, expected)),
-        peak_mib=max(new.peak_mib - LOADING_MIB, min(new.peak_mib, old.peak_mib)),
-    )
-
-
-def _ratios(pairs: Sequence[tuple[Cost, Cost]]) -> tuple[float, float]:
-    """Of the total time, at the speed of the baseline's machine, and of the highest peak."""
-    least = LEAST_SECONDS + LEAST_SECONDS_A_FILE * len(pairs)
-    before = math.fsum(old.cpu_seconds for old, _ in pairs)
-    after = math.fsum(new.cpu_seconds * old.reference_us / new.reference_us for old, new in pairs)
-    old_mib, new_mib = (max(cost.peak_mib for cost in side) for side in zip(*pairs, strict=True))
-    return max(after, least) / max(before, least), max(new_mib, LEAST_MIB) / max(old_mib, LEAST_MIB)
-
-
-def describe_costs(costs: Sequence[Cost]) -> str:
-    """For a run that has no costs to compare with."""
-    seconds, peak = sum(cost.cpu_seconds for cost in costs), max(cost.peak_mib for cost in costs)
-    return f"CPU time is {seconds:,.2f} s and peak memory {peak:,} MiB"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+import warnings
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from operator import length_hint
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING
 from pytest_tsbad import detectors, metrics
 from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._base.seeds import globally_seeded
-from pytest_tsbad._base.series import Series
+from pytest_tsbad._base.series import Data, Series
 from pytest_tsbad._engine.alerts import are_alarms
 from pytest_tsbad._engine.cost import Cost, CostMeter
 from pytest_tsbad._engine.lookahead import LookAhead, find_look_ahead
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from pytest_tsbad._base.series import Floats
 
 MOST_PROBED_ROWS = 200_000  # of the test rows, in the experiment on look-ahead
+WARM_UP_ROWS = 500  # of the train rows, and again of the test rows
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,14 @@ def detect(
         )
 
     def run(job: detectors.Job, metered: bool) -> Scores:
-        with globally_seeded(seed), CostMeter(detector) if metered else nullcontext() as meter:
+        with globally_seeded(seed), CostMeter() if metered else nullcontext() as meter:
             started = time.perf_counter()
             test = detectors.run(detector, job)
             seconds = time.perf_counter() - started
         return Scores(test, None, seconds, meter.cost if meter else None)
 
+    if metered:
+        _warm_up(protocol, series, detector, seed)
     scores = run(job(series.train_end, scored.start), metered)
     if not protocol.needs_train_scores or are_alarms(scores.test):
         return scores
@@ -93,14 +97,31 @@ def detect(
     return replace(scores, train=train, thresholded=again[-len(scores.test) :])
 
 
+def _warm_up(protocol: Protocol, series: Series, detector: object, seed: int) -> None:
+    """A small call, so that imports and compilation fall outside the one that is metered."""
+    test_only = replace(protocol, metrics=("auc_roc",))
+    start = max(0, series.train_end - WARM_UP_ROWS)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            detect(test_only, _part(series, start, series.train_end + WARM_UP_ROWS), detector, seed)
+    except Exception:  # it needs more rows. If the fault is another, they will show it
+        detect(test_only, series, detector, seed)
+
+
+def _part(series: Series, start: int, stop: int) -> Series:
+    """Some rows around the end of the train split."""
+    values, labels = series.values[start:stop], series.labels[start:stop]
+    return series.with_data(Data(series.columns, values, labels, series.train_end - start))
+
+
 def look_ahead(
     protocol: Protocol, series: Series, detector: object, seed: int, scores: Scores
 ) -> LookAhead:
     """Whether the `scores` that `detect` gave depend on later rows. It takes a few more calls."""
     test_only = replace(protocol, metrics=("auc_roc",))
     if len(series.labels) > (stop := series.train_end + MOST_PROBED_ROWS):
-        values, labels = series.values[:stop], series.labels[:stop]
-        series = series.with_data(replace(series.data, values=values, labels=labels, times=None))
+        series = _part(series, 0, stop)
         scores = detect(test_only, series, detector, seed)
 
     def score(values: Floats) -> Floats:

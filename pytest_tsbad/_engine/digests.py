@@ -23,6 +23,14 @@ def fingerprint(series: Series) -> str:
     return digest.hexdigest()[:16]
 
 
+def labelling_digest(series: Series) -> str:
+    """A digest of what the fingerprint leaves out: the columns' names and the rows' times."""
+    digest = hashlib.sha256(ascii((series.columns, series.timezone)).encode())
+    if series.times is not None:
+        digest.update(series.times.tobytes())
+    return digest.hexdigest()[:16]
+
+
 def scores_digest(scores: Floats) -> str:
     return hashlib.sha256(_column_hashes(scores[:, None])).hexdigest()[:16]
 

@@ -16,7 +16,7 @@ from pytest_tsbad._base.series import Series
 from pytest_tsbad._engine.alerts import are_alarms, choose_threshold, count_alerts
 from pytest_tsbad._engine.detect import Scores, require_times, scored_rows
 from pytest_tsbad._engine.digests import fingerprint, scores_digest, transform_checksum
-from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._engine.result import DataFacts, FileResult, ScoreFacts
 from pytest_tsbad._engine.trace import sketch, trace
 from pytest_tsbad.metrics._catalog import pool_sizes
 from pytest_tsbad.protocol import Protocol
@@ -92,25 +92,28 @@ def measure(
     if threshold is not None:
         alerts = count_alerts(series, scored, line > threshold, levels.threshold_rows)
     original = original or series
+    weights = {m: n for m, n in sizes.items() if metrics.METRICS[m].pooled_by != "positives"}
     return FileResult(
-        rows=len(labels),
-        dims=len(series.columns),
-        positives=positives,
-        fingerprint=fingerprint(original),
+        DataFacts(
+            rows=len(labels),
+            dims=len(series.columns),
+            positives=positives,
+            fingerprint=fingerprint(original),
+            transform_checksum=transform_checksum(original, series),
+            left_out=left_out,
+            weights=weights,
+        ),
+        ScoreFacts(
+            digest=scores_digest(scores.test),
+            sketch=sketch(line),
+            constant=bool(scores.test.min() == scores.test.max()),
+            alarms=are_alarms(scores.test),
+        ),
         metrics=figures,
         chance=guesses[0],
-        left_out=left_out,
-        seconds=scores.seconds,
-        weights={
-            m: size for m, size in sizes.items() if metrics.METRICS[m].pooled_by != "positives"
-        },
         chance_spread={m: _spread([one[m] for one in guesses]) for m in gated if m in figures},
-        digest=scores_digest(scores.test),
-        alarms=are_alarms(scores.test),
         alerts=alerts,
-        constant=bool(scores.test.min() == scores.test.max()),
-        sketch=sketch(line),
-        transform_checksum=transform_checksum(original, series),
+        seconds=scores.seconds,
         cost=scores.cost,
         trace=trace(series, scored, line, threshold) if traced else None,
     )

@@ -9,10 +9,11 @@ from collections.abc import Collection, Iterator, Mapping
 
 from pytest_tsbad._base.errors import some
 from pytest_tsbad._engine.alerts import Alerts, rows_for_threshold
-from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._gate.baseline import File
+from pytest_tsbad._gate.findings import Finding, note
 from pytest_tsbad.protocol import Protocol
 
-Files = Mapping[str, FileResult]
+Files = Mapping[str, File]
 
 MOST_FLAGGED = 0.5  # of all normal rows
 STUCK = 0.25  # of one series' normal rows
@@ -20,7 +21,6 @@ SIGMAS = 3
 
 
 def with_alerts(files: Files) -> dict[str, Alerts]:
-    """Results of format 1 have none."""
     return {name: file.alerts for name, file in sorted(files.items()) if file.alerts}
 
 
@@ -29,12 +29,12 @@ def meaningless(files: Files, gated: Collection[str]) -> str | None:
     alerts = with_alerts(files)
     if not alerts:
         return None
-    normal = {name: files[name].rows - files[name].positives for name in alerts}
+    normal = {name: files[name].data.rows - files[name].data.positives for name in alerts}
     hits = sum(one.hits for one in alerts.values())
     false_alarms = sum(one.false_alarms for one in alerts.values())
-    positives = sum(files[name].positives for name in alerts)
+    positives = sum(files[name].data.positives for name in alerts)
     if not hits and not false_alarms:
-        advice = ". Add a series with an incident, to show that it can" * (not positives)
+        advice = ". Add a series with an incident, to show that it can" if not positives else ""
         return f"the detector flags nothing{advice}"
     shares = {name: alerts[name].false_alarms / (normal[name] or 1) for name in alerts}
     if "false_alarm_rate" not in gated:  # by which the user says how many are too many
@@ -50,8 +50,8 @@ def meaningless(files: Files, gated: Collection[str]) -> str | None:
     if positives and not hits:
         return "the detector catches no incident"
     # What it would hit if it flagged each file's anomalous rows just as often as its normal ones.
-    luck = math.fsum(files[name].positives * share for name, share in shares.items())
-    variance = math.fsum(files[name].positives * p * (1 - p) for name, p in shares.items())
+    luck = math.fsum(files[name].data.positives * share for name, share in shares.items())
+    variance = math.fsum(files[name].data.positives * p * (1 - p) for name, p in shares.items())
     if positives and hits <= luck + SIGMAS * math.sqrt(variance):
         return (
             f"the detector's alerts are no better than chance: it flags {hits:,} of {positives:,} "
@@ -60,16 +60,18 @@ def meaningless(files: Files, gated: Collection[str]) -> str | None:
     return None
 
 
-def threshold_notes(files: Files, protocol: Protocol) -> Iterator[str]:
+def threshold_notes(files: Files, protocol: Protocol) -> Iterator[Finding]:
     """What the reader has to know about how the rows came to be flagged."""
     needed = rows_for_threshold(protocol.false_alarm_rate, protocol.smoothing)
     rows = {name: one.threshold_rows for name, one in with_alerts(files).items()}
     if few := [f"{name} ({n:,})" for name, n in rows.items() if n is not None and n < needed]:
-        yield (
+        yield note(
+            "few-train-rows",
             f"too few train rows for false_alarm_rate={protocol.false_alarm_rate:g}, so expect "
             f"more false alarms: the threshold takes {needed:,} normal rows that the detector was "
-            f"not fitted on, and {len(few)} file(s) have fewer: {some(few, 3)}"
+            f"not fitted on, and {len(few)} file(s) have fewer: {some(few, 3)}",
         )
-    given = [name for name, file in files.items() if file.alarms and not file.constant]
+    given = sum(file.scores.alarms and not file.scores.constant for file in files.values())
     if given and protocol.smoothing:
-        yield f"{len(given)} file(s) have only scores of 0 and 1, judged as alarms and not smoothed"
+        text = f"{given} file(s) have only scores of 0 and 1, judged as alarms and not smoothed"
+        yield note("scores-are-alarms", text)

@@ -1,25 +1,15 @@
 """Averages over files."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from pytest_tsbad._base.choices import Average
 from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._gate.baseline import File
 from pytest_tsbad.metrics import METRICS
 
-
-def weight(file: FileResult, metric: str, how: Average) -> float:
-    """The file's part in an average of the metric. It is 0 where the file does not count.
-
-    Most metrics weigh a file by its positives. False alarms weigh it by its normal rows or time,
-    so a series with no incident counts for them though it is `left_out` of the others.
-    """
-    size = file.weights.get(metric, 0 if file.left_out else file.positives)
-    return size if how == "weighted" else float(size > 0)
-
-
-def counts(file: FileResult, metric: str) -> bool:
-    return weight(file, metric, "mean") > 0
+F = TypeVar("F", bound=File)
 
 
 def average(values: Sequence[float], weights: Sequence[float]) -> float:
@@ -27,14 +17,24 @@ def average(values: Sequence[float], weights: Sequence[float]) -> float:
     return math.fsum(v * w for v, w in zip(values, weights, strict=True)) / math.fsum(weights)
 
 
-def averages(files: Iterable[FileResult], how: Average, chance: bool = False) -> dict[str, float]:
+def averages(
+    files: Iterable[F],
+    how: Average,
+    figures: Callable[[F], Mapping[str, float]] = lambda file: file.metrics,
+) -> dict[str, float]:
     """Each metric's average over the files that count for it. It is absent if none does."""
-    files, found = list(files), {}
-    for metric in dict.fromkeys(name for file in files for name in file.metrics):
-        if counted := [file for file in files if counts(file, metric)]:
-            values = [(file.chance if chance else file.metrics)[metric] for file in counted]
-            found[metric] = average(values, [weight(file, metric, how) for file in counted])
-    return found
+    values: dict[str, list[float]] = {}
+    weights: dict[str, list[float]] = {}
+    for file in files:
+        for metric, value in figures(file).items():
+            if weight := file.data.weight(metric, how):
+                values.setdefault(metric, []).append(value)
+                weights.setdefault(metric, []).append(weight)
+    return {metric: average(values[metric], weights[metric]) for metric in values}
+
+
+def chance_averages(files: Iterable[FileResult], how: Average) -> dict[str, float]:
+    return averages(files, how, lambda file: file.chance)
 
 
 def shortfall(metric: str, value: float, reference: float) -> float:

@@ -1,13 +1,28 @@
 """A baseline: what a detector did on each file, under several seeds."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from statistics import fmean
 
 from pytest_tsbad._base.errors import TsbadError, require_count, require_number
-from pytest_tsbad._engine.digests import same_checksum
-from pytest_tsbad._engine.result import DIGITS, FileResult
+from pytest_tsbad._engine.alerts import Alerts
+from pytest_tsbad._engine.cost import Cost
+from pytest_tsbad._engine.lookahead import LookAhead
+from pytest_tsbad._engine.result import DataFacts, FileResult, ScoreFacts
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import Protocol
+
+DIGITS = 5  # of a figure in a baseline
+
+
+@dataclass(frozen=True)
+class Outdated:
+    """Stored figures that this release measures in another way. Only the loader makes these."""
+
+    metrics: tuple[str, ...]
+    how: str  # they were measured, as the end of a sentence
+    only_alarms: bool = False  # it matters only for scores that are all 0 or 1
 
 
 @dataclass(frozen=True)
@@ -17,9 +32,9 @@ class Setup:
     corpus: str
     protocol: Protocol
     transform: str | None = None
-    fitted_threshold: bool = False  # format 1 chose it on rows that the detector was fitted on
+    outdated: tuple[Outdated, ...] = ()
 
-    def mismatch(self, now: "Setup") -> str | None:
+    def mismatch(self, now: Setup) -> str | None:
         """How this setup, as one made earlier, differs from `now`. Fingerprints cover the data."""
         steps = self.protocol.differences(now.protocol)
         changes = [(s, getattr(self.protocol, s), getattr(now.protocol, s)) for s in steps]
@@ -32,78 +47,91 @@ class Setup:
 
 
 @dataclass(frozen=True)
+class Entry:
+    """One file in a baseline. The gate judges a run by the entries that it would store."""
+
+    dataset: str
+    data: DataFacts
+    scores: ScoreFacts
+    figures: dict[str, tuple[float, ...]]  # each metric under each seed that was run
+    chance_spread: dict[str, tuple[float, float]] = field(default_factory=dict)
+    alerts: Alerts | None = None
+    look_ahead: LookAhead | None = None
+    cost: Cost | None = None
+
+    @classmethod
+    def of(cls, result: FileResult, dataset: str) -> Entry:
+        """Rounded, and with nothing that differs between two runs but the cost."""
+        runs = (result.metrics, *result.reruns)
+        weights = {m: float(f"{size:.7g}") for m, size in result.data.weights.items()}
+        spreads = result.chance_spread.items()
+        return cls(
+            dataset,
+            replace(result.data, weights=weights),
+            result.scores,
+            {m: tuple(round(run[m], DIGITS) for run in runs) for m in result.metrics},
+            {m: (round(mean, 3), round(sd, 3)) for m, (mean, sd) in spreads},
+            result.alerts and replace(result.alerts, missed=()),
+            result.look_ahead,
+            result.cost,
+        )
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Under the first seed, as a result's are."""
+        return {metric: values[0] for metric, values in self.figures.items()}
+
+    @property
+    def means(self) -> dict[str, float]:
+        return {metric: fmean(values) for metric, values in self.figures.items()}
+
+    @property
+    def seeds(self) -> int:
+        """How many were run. A file whose first two seeds agree may have no others."""
+        return max(map(len, self.figures.values()), default=1)
+
+    @property
+    def varies(self) -> bool:
+        return any(len(set(values)) > 1 for values in self.figures.values())
+
+
+File = FileResult | Entry  # an average or a floor takes either
+
+
+def same_scores(one: File, other: File) -> bool:
+    """Whether their first seeds agree. Where one has no digest, the figures must tell."""
+    if one.scores.digest and other.scores.digest and one.scores.digest != other.scores.digest:
+        return False
+    ours, theirs = one.metrics, other.metrics
+    return all(round(ours[m], DIGITS) == round(theirs[m], DIGITS) for m in ours if m in theirs)
+
+
+@dataclass(frozen=True)
 class Baseline:
     setup: Setup
     seeds: tuple[int, ...]
-    files: dict[str, FileResult]  # a file whose first two seeds agree may have no others
-    datasets: dict[str, str]  # of each file
-    shared_seeds: bool = False  # format 1 gave every file the same seeds, and so the same noise
+    files: dict[str, Entry]
+    shared_seeds: bool = False  # every file had the same seeds, and so the same noise
+    module: str | None = None  # of its test, from the baseline's folder
 
     def __post_init__(self) -> None:
-        if not self.seeds or not self.files or self.files.keys() != self.datasets.keys():
+        if not self.seeds or not self.files:
             raise TsbadError("it has no seeds or no files")
         for name, file in self.files.items():
-            require_count(f"{name}: positives", file.positives, int(not file.left_out))
-            if len(file.reruns) >= len(self.seeds):
+            require_count(f"{name}: positives", file.data.positives, 0 if file.data.left_out else 1)
+            if any(len(values) != (file.seeds or 1) for values in file.figures.values()):
+                raise TsbadError(f"{name} does not have one of each metric for each seed")
+            if file.seeds > len(self.seeds):
                 raise TsbadError(f"{name} has more figures than there are seeds")
-            for figures in (file.metrics, *file.reruns):
-                if not file.left_out and set(figures) != set(self.metrics):
-                    raise TsbadError(f"{name} does not have the metrics {', '.join(self.metrics)}")
-                if not file.weights.keys() <= figures.keys():
-                    raise TsbadError(f"{name} has a weight for a metric that it lacks")
-                for metric, value in figures.items():
-                    most = 1 if METRICS[metric].bounded else float("inf")
+            if not file.data.left_out and set(file.figures) != set(self.metrics):
+                raise TsbadError(f"{name} does not have the metrics {', '.join(self.metrics)}")
+            if not file.data.weights.keys() <= file.figures.keys():
+                raise TsbadError(f"{name} has a weight for a metric that it lacks")
+            for metric, values in file.figures.items():
+                most = 1 if METRICS[metric].bounded else float("inf")
+                for value in values:
                     require_number(f"{name}: {metric}", value, 0, most)
 
     @property
     def metrics(self) -> tuple[str, ...]:
         return self.setup.protocol.measured
-
-    def misfit(self, name: str, result: FileResult, same_seeds: bool) -> str | None:
-        """Why this baseline cannot judge that file, as the end of a sentence about it."""
-        stored = self.files.get(name)
-        if stored is None:
-            return f"does not have {name}"
-        if stored.fingerprint != result.fingerprint:
-            return f"was made on other data: the values, labels or train split of {name} changed"
-        same_rows = (stored.positives, not stored.left_out) == (
-            result.positives,
-            not result.left_out,
-        )
-        # Under other seeds, a transform that draws random numbers rightly gives other data.
-        old, new = stored.transform_checksum, result.transform_checksum
-        if not same_rows or (same_seeds and old and new and not same_checksum(old, new)):
-            return f"was made on other data: the transform of {name} has changed"
-        return None
-
-    def outdated(self, name: str, result: FileResult, gated: Collection[str]) -> str | None:
-        """As `misfit`, for an entry that format 1 measured in another way."""
-        stored = self.files[name]
-        if lacking := [m for m in gated if m in result.metrics and m not in stored.metrics]:
-            return f"has no {lacking[0]} for {name}: false alarms now count without an incident too"
-        # It has no digests. Scores that fell to a constant are a regression, whatever it held.
-        smoothed_alarms = not stored.digest and self.setup.protocol.smoothing and result.alarms
-        if smoothed_alarms and not result.constant and not stored.same_scores(result):
-            return f"smoothed the scores of {name}. They are all 0 or 1, and now judged as given"
-        return None
-
-
-def stored(result: FileResult) -> FileResult:
-    """What a baseline keeps of a result: nothing that differs between two runs, but its cost."""
-
-    def rounded(figures: dict[str, float]) -> dict[str, float]:
-        return {metric: round(value, DIGITS) for metric, value in figures.items()}
-
-    spread = {m: (round(mean, 3), round(sd, 3)) for m, (mean, sd) in result.chance_spread.items()}
-    rounded_weights = {m: float(f"{size:.7g}") for m, size in result.weights.items()}
-    return replace(
-        result,
-        metrics=rounded(result.metrics),
-        reruns=tuple(map(rounded, result.reruns)),
-        chance={},
-        chance_spread=spread,
-        seconds=None,
-        weights=rounded_weights,
-        alerts=result.alerts and replace(result.alerts, missed=()),
-        trace=None,
-    )

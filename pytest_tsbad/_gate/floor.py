@@ -7,8 +7,9 @@ from typing import get_args
 
 from pytest_tsbad._base.choices import Average
 from pytest_tsbad._base.errors import TsbadError, require_choice, require_count, require_number
-from pytest_tsbad._engine.result import FileResult
-from pytest_tsbad._gate.average import average, averages, counts, shortfall, weight
+from pytest_tsbad._gate.average import average, averages, shortfall
+from pytest_tsbad._gate.baseline import File
+from pytest_tsbad._gate.findings import Finding, note
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import metric_names
 
@@ -47,8 +48,8 @@ class Floor:
 
     @property
     def subject(self) -> str:
-        kind = "weighted" if self.average == "weighted" else "mean"
-        return f"{kind} {self.metric}" + (f" on {', '.join(self.datasets)}" * bool(self.datasets))
+        place = f" on {', '.join(self.datasets)}" if self.datasets else ""
+        return f"{self.average} {self.metric}{place}"
 
     @property
     def bound(self) -> str:
@@ -65,21 +66,20 @@ class Floor:
 
 
 def check_floor(
-    floor: Floor, by_dataset: Mapping[str, Mapping[str, FileResult]], others: Sequence[Floor] = ()
-) -> tuple[list[str], list[str]]:
-    """Why the floor fails, and notes on what held. `others` are the floors of the same test."""
+    floor: Floor, by_dataset: Mapping[str, Mapping[str, File]], others: Sequence[Floor] = ()
+) -> list[Finding]:
+    """Whether the floor holds. `others` are the floors of the same test."""
     groups = {
-        dataset: {name: file for name, file in files.items() if counts(file, floor.metric)}
+        dataset: {name: file for name, file in files.items() if file.data.counts(floor.metric)}
         for dataset, files in by_dataset.items()
         if not floor.datasets or dataset in floor.datasets
     }
     counted = {name: file for files in groups.values() for name, file in files.items()}
     if len(counted) < floor.min_files:
-        pool = METRICS[floor.metric].pooled_by.replace(
-            "positives", "enough positives and negatives"
-        )
-        needs = f"needs at least {floor.min_files} file(s) with {pool}"
-        return [f"{floor.subject} {needs}, and has {len(counted)}"], []
+        pool = METRICS[floor.metric].pooled_by
+        needed = "enough positives and negatives" if pool == "positives" else pool
+        needs = f"needs at least {floor.min_files} file(s) with {needed}"
+        return [Finding("too-few-files", f"{floor.subject} {needs}, and has {len(counted)}")]
 
     value = averages(counted.values(), floor.average)[floor.metric]
     passed = shortfall(floor.metric, value, floor.value) < 0
@@ -90,36 +90,40 @@ def check_floor(
     if passed:
         # Random scores keep to a rate of false alarms too. It is the other floors that stop them.
         paired = floor.on_false_alarms and not all(other.on_false_alarms for other in others)
-        return [], [message, *([] if paired else _chance_note(floor, counted.values()))]
+        held = [note("floor-held", message)]
+        return held if paired else held + _chance_note(floor, counted.values())
     parts = {dataset: list(files.values()) for dataset, files in groups.items() if files}
     if len(parts) == 1:
         parts = {name: [file] for name, file in counted.items()}
-    return [message + _culprits(floor, parts)], []
+    return [Finding("floor-missed", message + _culprits(floor, parts))]
 
 
-def _chance_note(floor: Floor, files: Collection[FileResult]) -> list[str]:
+def _chance_note(floor: Floor, files: Collection[File]) -> list[Finding]:
     """Says so if random scores could pass too."""
     metric, lower_is_better = floor.metric, METRICS[floor.metric].lower_is_better
-    # Format 1 has one draw, and no spread.
-    spreads = [f.chance_spread.get(metric) or (f.chance.get(metric, math.nan), 0) for f in files]
-    weights = [weight(file, floor.metric, floor.average) for file in files]
+    if not all(metric in file.chance_spread for file in files):
+        return []  # a save kept entries from before the floor
+    spreads = [file.chance_spread[metric] for file in files]
+    weights = [file.data.weight(floor.metric, floor.average) for file in files]
     mean = average([mean for mean, _ in spreads], weights)
     sd = math.hypot(*(w * sd for w, (_, sd) in zip(weights, spreads, strict=True))) / sum(weights)
     margin = shortfall(metric, mean, floor.value)
     bound = f"{floor.bound} for {floor.subject}"
     if margin < 0:
         side = "lets chance through" if lower_is_better else "is below chance"
-        return [f"{bound} {side}: random scores get {floor.show(mean)} and would pass it"]
+        text = f"{bound} {side}: random scores get {floor.show(mean)} and would pass it"
+        return [note("chance-passes", text)]
     if margin < LUCKY * sd:
         luck = f"random scores get {floor.show(mean)} with a standard deviation of {floor.show(sd)}"
-        return [f"{bound} is within reach of chance: {luck}, and would sometimes pass it"]
+        text = f"{bound} is within reach of chance: {luck}, and would sometimes pass it"
+        return [note("chance-may-pass", text)]
     return []
 
 
-def _culprits(floor: Floor, parts: Mapping[str, Sequence[FileResult]]) -> str:
+def _culprits(floor: Floor, parts: Mapping[str, Sequence[File]]) -> str:
     """The parts that miss the floor, those that cost the aggregate most first."""
     weights = {
-        name: sum(weight(file, floor.metric, floor.average) for file in files)
+        name: sum(file.data.weight(floor.metric, floor.average) for file in files)
         for name, files in parts.items()
     }
     values = {name: averages(files, floor.average)[floor.metric] for name, files in parts.items()}

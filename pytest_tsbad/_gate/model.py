@@ -1,24 +1,25 @@
 """What a test has to cover, what a run found, and the verdict on it, as plain data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
-from typing import Literal
+from functools import cached_property
+from typing import Literal, TypeVar
 
 from pytest_tsbad._base.seeds import SEEDS, series_generator
 from pytest_tsbad._engine.result import FileResult
-from pytest_tsbad._gate.baseline import Baseline, Setup
+from pytest_tsbad._gate.baseline import Baseline, Entry, Setup
+from pytest_tsbad._gate.findings import HasFindings
 from pytest_tsbad._gate.floor import Floor
 from pytest_tsbad._gate.limits import Change, Limits, Tolerance
-from pytest_tsbad.metrics import METRICS
+from pytest_tsbad._gate.stamp import Stamp
 from pytest_tsbad.protocol import LEADERBOARD, Protocol
+
+T = TypeVar("T")
 
 # "measured": the test has no floor and no baseline, so nothing could fail.
 Status = Literal["failed", "not judged", "passed", "measured"]
-
-DESELECTED = "the aggregate item was deselected"
-STOPPED = "the run stopped early"
-SKIPPED = "Skipped: "  # how pytest begins the reason of a skip
+# Why a test is not to be judged as a whole, which excuses its missing files.
+Withheld = Literal["deselected", "shard", "stopped"]
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,11 @@ class Gate:
     seeds: tuple[int, ...] = ()  # of this run
     shared_seeds: bool = False  # as in `Baseline`
     mode: Literal["check", "save", "accept"] = "check"
+    module: str | None = None  # as in `Baseline`
 
     @cached_property
     def limits(self) -> Limits:
-        assert self.baseline is not None, "ask `unusable` first"
+        assert self.baseline is not None, "ask `misfit` first"
         return Limits(self.baseline, self.tolerance)
 
     @property
@@ -47,30 +49,6 @@ class Gate:
         """Each file has seeds of its own, so that the files' noise is independent."""
         seed = (self.seeds[0] + position) % SEEDS  # a file may need more than `seeds`
         return seed if self.shared_seeds else int(series_generator(seed, name).integers(SEEDS))
-
-    def unusable(self, setup: Setup) -> str | None:
-        """Why the baseline cannot judge a run with that setup."""
-        if self.baseline is None:
-            return self.problem or f"there is no baseline at {self.path}"
-        if mismatch := self.baseline.setup.mismatch(setup):
-            return f"the baseline {self.path} was made under another protocol: {mismatch}"
-        if absent := [name for name in self.tolerance.metrics if name not in self.baseline.metrics]:
-            return f"the baseline {self.path} does not hold {', '.join(absent)}"
-        outdated = [name for name in self.tolerance.metrics if METRICS[name].needs_threshold]
-        if outdated and self.baseline.setup.fitted_threshold and not setup.fitted_threshold:
-            return (
-                f"the baseline {self.path} holds {', '.join(outdated)} at a threshold that was "
-                "chosen on the rows that the detector was fitted on. This release chooses it on "
-                "train rows that the detector has not seen, which gives other figures"
-            )
-        return None
-
-    def misfit(self, name: str, result: FileResult) -> str | None:
-        """Why a usable baseline cannot judge that file."""
-        baseline = self.limits.baseline
-        cause = baseline.misfit(name, result, self.same_seeds)
-        cause = cause or baseline.outdated(name, result, self.tolerance.metrics)
-        return cause and f"the baseline {self.path} {cause}"
 
 
 @dataclass(frozen=True)
@@ -99,6 +77,10 @@ class Plan:
         return self.gate is not None and self.gate.mode != "check"
 
     @property
+    def metered(self) -> bool:
+        return self.gate is not None and self.gate.tolerance.bounds_cost
+
+    @property
     def gated_metrics(self) -> list[str]:
         compared = self.gate.tolerance.metrics if self.gate else ()
         return list(dict.fromkeys([*(floor.metric for floor in self.floors), *compared]))
@@ -110,37 +92,16 @@ class Plan:
             return "vus_pr"
         return (self.gated_metrics or self.protocol.measured)[0]
 
-    def stored(self, name: str, result: FileResult) -> FileResult | None:
-        """The baseline's entry for a file, if that can judge the result."""
-        gate = self.gate
-        if gate is None or gate.unusable(self.setup) or gate.misfit(name, result):
-            return None
-        return gate.limits.baseline.files[name]
+    def by_dataset(self, files: Mapping[str, T]) -> dict[str, dict[str, T]]:
+        groups: dict[str, dict[str, T]] = {}
+        for name in sorted(files, key=lambda name: (self.files[name].casefold(), name)):
+            groups.setdefault(self.files[name], {})[name] = files[name]
+        return groups
 
-    def unchanged(self, name: str, result: FileResult) -> FileResult | None:
-        """The baseline's entry for a file, if it has the same scores."""
-        stored = self.stored(name, result)
-        return stored if stored and self.gate and self.gate.limits.unchanged(name, result) else None
-
-    def reusable(self, name: str, result: FileResult) -> FileResult | None:
-        """The baseline's entry for a file, if a save would store the same again."""
-        stored = self.unchanged(name, result)
-        complete = stored and stored.digest and stored.metrics.keys() == result.metrics.keys()
-        return stored if complete and self.gate and self.gate.same_seeds else None
-
-    def needs_another_seed(self, name: str, results: Sequence[FileResult]) -> bool:
-        """Asked after each of a file's runs, with its result under each seed so far."""
-        gate, so_far = self.gate, reduce(FileResult.with_rerun, results)
-        if gate is None or not so_far.metrics:
-            return False
-        if len(results) >= len(gate.seeds):
-            return bool(self.stored(name, so_far)) and gate.limits.may_be_unlucky(name, so_far)
-        repeats = len(results) == 2 and so_far.same_scores(results[1])
-        if self.saving:
-            return (not repeats or so_far.constant) and not self.reusable(name, so_far)
-        if not self.stored(name, so_far) or self.unchanged(name, so_far):
-            return False
-        return not repeats or gate.limits.noisy  # a noisy detector may repeat itself by luck
+    def complete_datasets(self, files: Mapping[str, T]) -> dict[str, dict[str, T]]:
+        """Those of which every file is at hand."""
+        partial = {dataset for name, dataset in self.files.items() if name not in files}
+        return {name: one for name, one in self.by_dataset(files).items() if name not in partial}
 
 
 @dataclass
@@ -150,21 +111,13 @@ class Evaluation:
     plan: Plan
     files: dict[str, FileResult] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)  # why a file's item did not pass
-    withheld: str | None = None  # why the whole is not to be judged, which excuses missing files
+    skips: dict[str, str] = field(default_factory=dict)  # the reason, for those that skipped
+    withheld: Withheld | None = None
 
     @property
-    def by_dataset(self) -> dict[str, dict[str, FileResult]]:
-        groups: dict[str, dict[str, FileResult]] = {}
-        for name in sorted(self.files, key=lambda name: (self.plan.files[name].casefold(), name)):
-            groups.setdefault(self.plan.files[name], {})[name] = self.files[name]
-        return groups
-
-    @property
-    def complete_datasets(self) -> dict[str, dict[str, FileResult]]:
-        """Those of which every file passed with a score."""
-        scored = self.files.keys() - self.failures.keys()
-        partial = {dataset for name, dataset in self.plan.files.items() if name not in scored}
-        return {name: group for name, group in self.by_dataset.items() if name not in partial}
+    def entries(self) -> dict[str, Entry]:
+        files = sorted(self.files.items())
+        return {name: Entry.of(result, self.plan.files[name]) for name, result in files}
 
     @property
     def missing(self) -> list[str]:
@@ -175,32 +128,28 @@ class Evaluation:
     @property
     def skipped(self) -> str | None:
         """The reason, if every file that ran was skipped."""
-        causes = sorted(self.failures.values())
-        if self.files or not causes or not all(cause.startswith(SKIPPED) for cause in causes):
+        if self.files or self.failures.keys() != self.skips.keys():
             return None
-        return causes[0].removeprefix(SKIPPED)
+        return min(self.skips.values(), default=None)
 
 
 @dataclass
-class Results:
-    """One run of pytest or of `tsbad`, or several shards merged."""
+class Results(HasFindings):
+    """One run of pytest or of `tsbad`, or several shards merged. The findings are no test's."""
 
     seed: int
     tests: dict[str, Evaluation] = field(default_factory=dict)  # by test id
     shard: tuple[int, int] | None = None  # the I-th of N
-    problems: list[str] = field(default_factory=list)  # what else failed the run
-    notes: list[str] = field(default_factory=list)
-    not_run: dict[str, str] = field(default_factory=dict)  # why, by gated test or module
+    not_run: dict[str, str] = field(default_factory=dict)  # why, by gated test or skipped module
+    stamp: Stamp | None = None  # only pytest knows the project
 
 
 @dataclass
-class Verdict:
+class Verdict(HasFindings):
     """On one test."""
 
     status: Status = "passed"
     headline: str | None = None  # what changed since the baseline, in one line
-    problems: list[str] = field(default_factory=list)  # why it failed; each may span lines
-    notes: list[str] = field(default_factory=list)  # what held, and what was not judged
     changes: list[Change] = field(default_factory=list)  # against the baseline, largest drop first
     new_baseline: Baseline | None = None  # what a save should write
 
@@ -214,11 +163,10 @@ class Verdict:
         return [change for name, change in largest.items() if name not in lost]
 
 
-@dataclass(frozen=True)
-class RunVerdict:
+@dataclass
+class RunVerdict(HasFindings):
     """On a whole run. The reports show this, and judge nothing themselves."""
 
     results: Results
     tests: dict[str, Verdict]
-    problems: list[str]  # those that belong to no one test
-    status: Status
+    status: Status = "passed"

@@ -1,4 +1,4 @@
-"""What a baseline can catch, found by having the gate judge results that are made up from it."""
+"""What a baseline can catch, found by having the gate judge entries that are made up from it."""
 
 from bisect import bisect
 from collections import Counter
@@ -7,15 +7,20 @@ from dataclasses import replace
 from statistics import median
 
 from pytest_tsbad._base.errors import some
-from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._engine.result import ScoreFacts
+from pytest_tsbad._gate.average import shortfall
+from pytest_tsbad._gate.baseline import Entry
+from pytest_tsbad._gate.findings import Finding, note
 from pytest_tsbad._gate.limits import Limits, scale
 from pytest_tsbad.metrics import METRICS
 
 GROSS_DROP = 0.1  # a file is blind if neither this nor random scores would fail it
+CATCHES = "the smallest drop that the gate catches"
+OTHER_SCORES = ScoreFacts(digest="other")
 STEPS = 1000  # in which the smallest drop of the aggregate is sought
 
 
-def sensitivity(limits: Limits) -> list[str]:
+def sensitivity(limits: Limits) -> list[Finding]:
     """What a save says that the gate can see, and where it is blind."""
     files = {name: _redrawn(file) for name, file in sorted(limits.baseline.files.items())}
     changes = {name: limits.file_changes(name, file) for name, file in files.items()}
@@ -26,15 +31,17 @@ def sensitivity(limits: Limits) -> list[str]:
             typical.append(f"{metric} {METRICS[metric].show(median(allowed))}")
             whole.append(f"{metric} {METRICS[metric].show(_smallest_drop(limits, metric))}")
     notes = [
-        f"the smallest drop that the gate catches in the aggregate: {', '.join(whole)}",
-        f"and in a typical file: {', '.join(typical)}",
+        note("sensitivity", f"{CATCHES} in the aggregate: {', '.join(whole)}"),
+        note("sensitivity", f"and in a typical file: {', '.join(typical)}"),
     ]
     if blind := [name for name in files if changes[name] and _clarity(limits, name) <= 1]:
         what = f"neither random scores nor a drop of {GROSS_DROP} would fail"
-        notes.append(f"the gate is blind on {len(blind)} file(s), which {what}: {some(blind, 20)}")
+        text = f"the gate is blind on {len(blind)} file(s), which {what}: {some(blind, 20)}"
+        notes.append(note("blind-files", text))
     guessed = {name: _at_chance(file) for name, file in files.items()}
     if not _fails(limits, guessed):
-        notes.append("the detector does not clearly beat chance, so random scores could pass")
+        text = "the detector does not clearly beat chance, so random scores could pass"
+        notes.append(note("chance-may-pass", text))
     return notes
 
 
@@ -43,7 +50,7 @@ def sees_nothing(limits: Limits) -> bool:
     if not all(METRICS[metric].bounded for metric in limits.tolerance.metrics):
         return False
     worst = {
-        name: _with_figures(file, {m: float(METRICS[m].lower_is_better) for m in file.metrics})
+        name: _with_figures(file, {m: float(METRICS[m].lower_is_better) for m in file.figures})
         for name, file in limits.baseline.files.items()
     }
     return not _fails(limits, worst)
@@ -58,7 +65,7 @@ def quick_files(limits: Limits, count: int, sizes: Mapping[str, int]) -> list[st
     ranked = sorted(sizes, key=lambda name: (-clarity[name] / (sizes[name] + 1), name))
     turns, taken = {}, Counter[tuple[bool, str]]()
     for name in ranked:
-        group = clarity[name] <= 1, limits.baseline.datasets[name]
+        group = clarity[name] <= 1, limits.baseline.files[name].dataset
         turns[name] = group[0], taken[group]
         taken[group] += 1
     return sorted(ranked, key=turns.__getitem__)[:count]
@@ -73,9 +80,8 @@ def _clarity(limits: Limits, name: str) -> float:
         gross = GROSS_DROP * scale(metric, before)
         if not METRICS[metric].lower_is_better:
             gross = min(gross, before)
-        ratios.append(
-            max(gross, METRICS[metric].sign * (before - guessed[metric])) / change.allowed
-        )
+        lead = shortfall(metric, guessed[metric], before)
+        ratios.append(max(gross, lead) / change.allowed)
     return max(ratios)
 
 
@@ -93,27 +99,27 @@ def _smallest_drop(limits: Limits, metric: str) -> float:
     return step * bisect(range(STEPS), False, key=fails)
 
 
-def _fails(limits: Limits, files: Mapping[str, FileResult]) -> bool:
+def _fails(limits: Limits, files: Mapping[str, Entry]) -> bool:
     if any(change.worse for name in files for change in limits.file_changes(name, files[name])):
         return True
     return any(change.worse for change in limits.group_changes("aggregate", "", files))
 
 
-def _redrawn(file: FileResult, drops: Mapping[str, float] = {}) -> FileResult:
+def _redrawn(file: Entry, drops: Mapping[str, float] = {}) -> Entry:
     """The file after a change that reshuffles the random draws, where pairing cancels no noise."""
-    first, *reruns = (
-        {metric: value - drops.get(metric, 0) for metric, value in figures.items()}
-        for figures in (*file.reruns, file.metrics)
-    )
-    return replace(file, metrics=first, reruns=tuple(reruns), digest="other", constant=False)
+    figures = {
+        metric: tuple(value - drops.get(metric, 0) for value in (*values[1:], values[0]))
+        for metric, values in file.figures.items()
+    }
+    return replace(file, figures=figures, scores=OTHER_SCORES)
 
 
-def _at_chance(file: FileResult) -> FileResult:
-    """Format 1 does not know chance, which leaves the figures as they are."""
+def _at_chance(file: Entry) -> Entry:
+    """A figure whose chance the entry does not know stays as it is."""
     chance = {metric: mean for metric, (mean, _) in file.chance_spread.items()}
     return _with_figures(file, file.metrics | chance)
 
 
-def _with_figures(file: FileResult, figures: dict[str, float]) -> FileResult:
-    reruns = (figures,) * len(file.reruns)
-    return replace(file, metrics=figures, reruns=reruns, digest="other", constant=False)
+def _with_figures(file: Entry, values: Mapping[str, float]) -> Entry:
+    figures = {metric: (value,) * file.seeds for metric, value in values.items()}
+    return replace(file, figures=figures, scores=OTHER_SCORES)

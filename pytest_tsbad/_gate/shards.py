@@ -1,10 +1,12 @@
 """Splitting a test's files between machines, and joining their results."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import fields, replace
 from pathlib import Path
 
 from pytest_tsbad._base.errors import TsbadError, some
+from pytest_tsbad._gate.findings import note
 from pytest_tsbad._gate.model import Evaluation, Plan, Results
 from pytest_tsbad._gate.storage import load_baseline
 
@@ -25,17 +27,24 @@ def merge(shards: list[tuple[str, Results]]) -> Results:
     _check_numbers(shards)
     first_name, first = shards[0]
     tests = {key: Evaluation(test.plan) for key, test in first.tests.items()}
-    merged = Results(first.seed, tests, notes=first.notes, not_run=first.not_run)
+    merged = Results(first.seed, tests, stamp=copy(first.stamp))
     for name, shard in shards:
         if difference := _difference(first, shard):
             raise TsbadError(f"{first_name} and {name} are not shards of one run: {difference}")
-        merged.problems += [f"{name}: {problem}" for problem in shard.problems]
+        _join_stamp(merged, name, shard)
+        merged.not_run |= shard.not_run
+        for finding in shard.findings:
+            if finding.fails:
+                merged.findings.append(replace(finding, text=f"{name}: {finding.text}"))
+            elif finding not in merged.findings:
+                merged.findings.append(finding)
         for test_id, part in shard.tests.items():
             whole = merged.tests[test_id]
             if twice := (part.files | part.failures).keys() & (whole.files | whole.failures).keys():
                 raise TsbadError(f"{name} repeats files of another shard: {some(sorted(twice))}")
             whole.files |= part.files
             whole.failures |= part.failures
+            whole.skips |= part.skips
     if not merged.problems and not any(test.files or test.failures for test in tests.values()):
         raise TsbadError("no shard measured any file")
     for test_id, whole in merged.tests.items():
@@ -43,6 +52,21 @@ def merge(shards: list[tuple[str, Results]]) -> Results:
         if whole.missing and not merged.problems:
             raise TsbadError(f"no shard ran these files of {test_id}: {some(whole.missing)}")
     return merged
+
+
+def _join_stamp(merged: Results, name: str, shard: Results) -> None:
+    """Machines may differ in their packages, but not in the project's code."""
+    ours, theirs = merged.stamp, shard.stamp
+    if ours is None or theirs is None:
+        if ours or theirs:
+            raise TsbadError(f"{name} and the shards before it were made by different releases")
+        return
+    if code := ours.other_code(theirs):
+        raise TsbadError(f"{name} and the shards before it were made from different code: {code}")
+    if versions := ours.other_versions(theirs):
+        text = f"{name} and the shards before it ran with different versions: {versions}"
+        merged.findings.append(note("versions-differ", text))
+    ours.add(theirs)
 
 
 def prepare_save(results: Results, root: Path, *, accept: bool) -> None:

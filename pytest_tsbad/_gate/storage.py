@@ -1,28 +1,28 @@
-"""Baselines and results as JSON files, and the migration of format 1. See docs/formats.md."""
+"""Baselines and results as JSON files. See docs/formats.md."""
 
 import json
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
-from statistics import fmean
 from typing import Any, TypeVar
 
 import msgspec
 
 from pytest_tsbad._base.errors import TsbadError
-from pytest_tsbad._engine.result import DIGITS, FileResult
-from pytest_tsbad._gate.average import averages
-from pytest_tsbad._gate.baseline import Baseline
-from pytest_tsbad._gate.model import DESELECTED, SKIPPED, Evaluation, Plan, Results, RunVerdict
+from pytest_tsbad._gate.average import averages, chance_averages
+from pytest_tsbad._gate.baseline import DIGITS, Baseline, Entry
+from pytest_tsbad._gate.documents import (
+    BASELINE,
+    RESULTS,
+    Document,
+    naming_damage,
+    read_document,
+)
+from pytest_tsbad._gate.migrations import FORMAT, migrate
+from pytest_tsbad._gate.model import Evaluation, Results, RunVerdict, Verdict
 from pytest_tsbad.metrics import METRICS
-from pytest_tsbad.protocol import Protocol
 
 T = TypeVar("T")
-Document = dict[str, Any]
-
-FORMAT = 2
-MAX_BYTES = 512 * 2**20  # 200 files of one test take about 1 MiB
 
 # JSON escapes a line break in a string, so this can only match a real list of numbers.
 _NUMBER_LIST = re.compile(r"\[\n\s*([-\d][-+\d.e,\s]*?)\n\s*\]")
@@ -39,128 +39,131 @@ def decode(text: str, kind: type[T]) -> T:
 
 def dump_baseline(baseline: Baseline) -> str:
     """It opens with the aggregates, which is what a reviewer wants first from its diff."""
-    document = _builtins(baseline)
-    for name, dataset in document.pop("datasets").items():
-        entry, file = document["files"][name], baseline.files[name]
-        facts = {key: value for key, value in entry.items() if value}
-        for key in ("metrics", "reruns", "left_out"):
-            facts.pop(key, None)
-        facts |= {"dataset": dataset, "counted": not file.left_out, "positives": file.positives}
-        document["files"][name] = facts | {metric: file.by_seed(metric) for metric in file.metrics}
 
-    def rounded(files: Iterable[FileResult]) -> dict[str, float]:
-        figures = averages(files, baseline.setup.protocol.average)
+    def means(files: Iterable[Entry]) -> dict[str, float]:
+        figures = averages(files, baseline.setup.protocol.average, lambda file: file.means)
         return {metric: round(value, DIGITS - 1) for metric, value in figures.items()}
 
-    means = as_evaluation(baseline)
-    document["aggregate"] = rounded(means.files.values())
-    document["datasets"] = {name: rounded(g.values()) for name, g in means.by_dataset.items()}
-    return _dump(document)
-
-
-def as_evaluation(baseline: Baseline) -> Evaluation:
-    """A baseline as the results of a run, with each figure's mean over the seeds."""
-    files = {
-        name: replace(file, metrics={m: fmean(file.by_seed(m)) for m in file.metrics}, reruns=())
-        for name, file in baseline.files.items()
-    }
-    return Evaluation(Plan(baseline.setup, f"{len(files)} files", baseline.datasets), files)
+    datasets: dict[str, list[Entry]] = {}
+    for file in baseline.files.values():
+        datasets.setdefault(file.dataset, []).append(file)
+    document = _builtins(baseline)
+    _flatten_baseline(document)
+    document["aggregate"] = means(baseline.files.values())
+    document["datasets"] = {name: means(files) for name, files in datasets.items()}
+    return _dump(BASELINE, document)
 
 
 def dump_results(verdict: RunVerdict) -> str:
     """Averages and verdicts are written for other programs, and derived again on load."""
-    document = _builtins(verdict.results)
-    for test_id, evaluation in verdict.results.tests.items():
+    results = verdict.results
+    document = _builtins(results)
+    for test_id, evaluation in results.tests.items():
         test, judged = document["tests"][test_id], verdict.tests[test_id]
-        how, files = evaluation.plan.protocol.average, evaluation.files
+        plan, files = evaluation.plan, evaluation.files
+        how = plan.protocol.average
         for file in test["files"].values():
             del file["trace"]
-            file |= file.pop("metrics")
+            _flatten(file, "metrics")
+        if plan.gate and plan.gate.baseline:
+            _flatten_baseline(test["plan"]["gate"]["baseline"])
         traces = {name: file.trace.without_values() for name, file in files.items() if file.trace}
         test |= {
             "traces": _builtins(traces),
             "aggregate": averages(files.values(), how),
-            "chance": averages(files.values(), how, chance=True),
-            "datasets": {n: averages(g.values(), how) for n, g in evaluation.by_dataset.items()},
+            "chance": chance_averages(files.values(), how),
+            "datasets": {n: averages(g.values(), how) for n, g in plan.by_dataset(files).items()},
             "skipped": evaluation.skipped,
-            "verdict": {k: getattr(judged, k) for k in ("status", "headline", "problems", "notes")},
+            "verdict": _said(judged) | {"headline": judged.headline},
         }
-    return _dump(document | {"status": verdict.status})
+    return _dump(RESULTS, document | _said(verdict))
+
+
+def _said(verdict: Verdict | RunVerdict) -> Document:
+    texts = {"problems": verdict.problems, "notes": verdict.notes}
+    return texts | {"status": verdict.status, "findings": _builtins(verdict.findings)}
 
 
 def load_baseline(path: Path) -> Baseline:
-    return _load(path, "baseline", _baseline)
+    stored = load_results_or_baseline(path, "baseline")
+    if not isinstance(stored, Baseline):
+        raise TsbadError(f"the baseline {path} is a results file")
+    return stored
 
 
 def load_results(path: Path) -> Results:
-    return _load(path, "results file", _results)
+    stored = load_results_or_baseline(path, "results file")
+    if not isinstance(stored, Results):
+        raise TsbadError(f"{path} is a baseline, and not a results file")
+    return stored
 
 
-def load_results_or_baseline(path: Path) -> Results | Baseline:
-    def build(document: Document) -> Results | Baseline:
-        return _results(document) if "tests" in document else _baseline(document)
+def load_results_or_baseline(path: Path, what: str = "file") -> Results | Baseline:
+    with naming_damage(path, what):
+        document = read_document(path)
+        version = document["format"]
+        if 1 <= version <= FORMAT:
+            if document["kind"] not in (BASELINE, RESULTS):
+                raise TsbadError(f"its kind is {document['kind']!r}")
+            try:
+                migrate(document)
+                return _results(document) if document["kind"] == RESULTS else _baseline(document)
+            except msgspec.MsgspecError as error:
+                raise TsbadError(str(error)) from None
+    raise TsbadError(
+        f"the {what} {path} has format {version}, and this release reads up to format {FORMAT}: "
+        "upgrade pytest-tsbad"
+    )
 
-    return _load(path, "file", build)
+
+def _flatten(file: Document, figures: str) -> None:
+    """On disk, a file's facts and metrics stand side by side."""
+    for part in ("data", "scores", figures):
+        file |= file.pop(part)
+
+
+def _nested(file: Document, figures: str) -> Document:
+    """The way back. Each part takes the keys that it knows, and passes over the others."""
+    return file | {
+        "data": file,
+        "scores": file,
+        figures: {m: file[m] for m in METRICS if m in file},
+    }
+
+
+def _flatten_baseline(baseline: Document) -> None:
+    for name, entry in baseline["files"].items():
+        _flatten(entry, "figures")
+        always = {"counted": not entry.pop("left_out"), "positives": entry["positives"]}
+        always["dataset"] = entry["dataset"]
+        baseline["files"][name] = {key: value for key, value in entry.items() if value} | always
+
+
+def _nest_baseline(baseline: Document) -> None:
+    for name, entry in baseline["files"].items():
+        counted = msgspec.convert(entry["counted"], bool)
+        left_out = None if counted else "too few positives, or no negatives"
+        facts = {"rows": 0, "dims": 0} | entry | {"left_out": left_out}
+        baseline["files"][name] = _nested(facts, "figures")
 
 
 def _baseline(document: Document) -> Baseline:
-    files, datasets = document["files"], {}
-    for name, entry in files.items():
-        datasets[name] = entry["dataset"]
-        by_seed = {metric: entry[metric] for metric in METRICS if metric in entry}
-        files[name] = _baseline_entry(name, entry, by_seed)
-    if document["format"] == 1:
-        _migrate_baseline(document)
-    return msgspec.convert(document | {"datasets": datasets}, Baseline)
-
-
-def _baseline_entry(name: str, entry: Document, by_seed: dict[str, list[float]]) -> Document:
-    longest = max(map(len, by_seed.values()), default=0)
-    if len(set(map(len, by_seed.values()))) > 1:
-        raise TsbadError(f"{name} does not have one of each metric for each of {longest} seeds")
-    first, *reruns = [{m: by_seed[m][seed] for m in by_seed} for seed in range(longest)] or [{}]
-    left_out = None if msgspec.convert(entry["counted"], bool) else "left out"
-    figures = {"metrics": first, "reruns": reruns, "chance": {}, "left_out": left_out}
-    return {"rows": 0, "dims": 0} | entry | figures
+    _nest_baseline(document)
+    return msgspec.convert(document, Baseline)
 
 
 def _results(document: Document) -> Results:
     for test in document["tests"].values():
         for name, file in test["files"].items():
-            file["metrics"] = {metric: file[metric] for metric in METRICS if metric in file}
-            file["trace"] = test["traces"].get(name)
-        if document["format"] == 1:
-            _migrate_test(test, document["seed"])
+            test["files"][name] = _nested(file, "metrics") | {"trace": test["traces"].get(name)}
+        if (gate := test["plan"]["gate"]) and gate["baseline"]:
+            _nest_baseline(gate["baseline"])
     results = msgspec.convert(document, Results)
+    # `judge` finds that again, from all shards together.
+    results.findings = [one for one in results.findings if one.code != "nothing-judged"]
     for evaluation in results.tests.values():
         _check(evaluation)
     return results
-
-
-def _migrate_setup(setup: Document) -> None:
-    setup["protocol"]["window_rule"] = "1.5"
-    setup["fitted_threshold"] = msgspec.convert(setup["protocol"], Protocol).needs_train_scores
-
-
-def _migrate_baseline(baseline: Document) -> None:
-    _migrate_setup(baseline["setup"])
-    baseline["shared_seeds"] = True
-
-
-def _migrate_test(test: Document, seed: int) -> None:
-    plan = test["plan"]
-    _migrate_setup(plan["setup"])
-    if plan["gate"]:
-        plan["gate"] |= {"seeds": [seed], "shared_seeds": True}
-        if baseline := plan["gate"]["baseline"]:
-            _migrate_baseline(baseline)
-            files = baseline["files"]
-            baseline["datasets"] = {name: entry["dataset"] for name, entry in files.items()}
-            baseline["files"] = {n: _baseline_entry(n, e, e["metrics"]) for n, e in files.items()}
-    if test["skipped"] is not None:
-        test["failures"] = dict.fromkeys(plan["files"], SKIPPED + test["skipped"])
-    elif plan["files"].keys() - test["files"].keys() - test["failures"].keys():
-        test["withheld"] = test["withheld"] or DESELECTED
 
 
 def _check(evaluation: Evaluation) -> None:
@@ -171,13 +174,14 @@ def _check(evaluation: Evaluation) -> None:
     for name, file in evaluation.files.items():
         if name not in plan.files:
             raise TsbadError(f"{name} is not among the files that its test expects")
-        figures = (file.metrics, file.chance, *file.reruns, file.metrics | file.weights)
+        data = file.data
+        figures = (file.metrics, file.chance, *file.reruns, file.metrics | data.weights)
         if any(set(one) != set(file.metrics) for one in figures) or not (
-            file.left_out or (set(file.metrics) == measured and file.positives > 0)
+            data.left_out or (set(file.metrics) == measured and data.positives > 0)
         ):
             raise TsbadError(f"{name} lacks some of its figures")
         false_alarms = file.alerts.false_alarms if file.alerts else 0
-        if not 0 <= file.positives <= file.positives + false_alarms <= file.rows:
+        if not 0 <= data.positives <= data.positives + false_alarms <= data.rows:
             raise TsbadError(f"the counts of {name}'s rows do not add up")
 
 
@@ -186,40 +190,8 @@ def _builtins(value: object) -> Any:
     return msgspec.to_builtins(value, enc_hook=lambda number: number.item())
 
 
-def _dump(document: Document) -> str:
+def _dump(kind: str, document: Document) -> str:
     """Strict, sorted JSON with each list of numbers on one line, to be read in a diff."""
-    text = json.dumps({"format": FORMAT, **document}, indent=1, sort_keys=True, allow_nan=False)
+    document = document | {"format": FORMAT, "kind": kind}
+    text = json.dumps(document, indent=1, sort_keys=True, allow_nan=False)
     return _NUMBER_LIST.sub(lambda match: f"[{' '.join(match[1].split())}]", text) + "\n"
-
-
-def _load(path: Path, what: str, build: Callable[[Document], T]) -> T:
-    """`build` may raise whatever a wrong shape makes it raise."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise TsbadError(f"it is larger than the limit of {MAX_BYTES >> 20} MiB")
-        text = path.read_bytes()
-        if re.search(rb"^<{7} ", text, re.MULTILINE):
-            raise TsbadError("it holds a merge conflict of git. Take one side, and then save again")
-        document = json.loads(text, parse_constant=_refuse, parse_float=_finite)
-        version = msgspec.convert(document["format"], int)
-        if 1 <= version <= FORMAT:
-            return build(document)
-    except OSError as error:
-        raise TsbadError(f"cannot read the {what} {path}: {error.strerror}") from None
-    except KeyError as error:
-        raise TsbadError(f"the {what} {path} is damaged: it lacks {error}") from None
-    except (ValueError, TypeError, AttributeError, RecursionError, msgspec.MsgspecError) as error:
-        raise TsbadError(f"the {what} {path} is damaged: {error}") from None
-    raise TsbadError(
-        f"the {what} {path} has format {version}, and this release reads up to format {FORMAT}: "
-        "upgrade pytest-tsbad"
-    )
-
-
-def _refuse(word: str) -> float:
-    raise ValueError(f"it holds {word}")
-
-
-def _finite(text: str) -> float:
-    number = float(text)
-    return number if abs(number) < float("inf") else _refuse(text)

@@ -7,7 +7,8 @@ from pytest_tsbad._base.choices import Average
 from pytest_tsbad._base.errors import some
 from pytest_tsbad._engine.result import FileResult
 from pytest_tsbad._gate.alerts import with_alerts
-from pytest_tsbad._gate.average import averages, counts, shortfall
+from pytest_tsbad._gate.average import averages, chance_averages, shortfall
+from pytest_tsbad._gate.baseline import Entry
 from pytest_tsbad._gate.limits import Change
 from pytest_tsbad._gate.model import Evaluation, RunVerdict, Verdict
 from pytest_tsbad._report.blocks import Block, Heading, Headline, Plot, Problem, Table
@@ -30,7 +31,7 @@ def outline(verdict: RunVerdict, *, detailed: bool) -> Iterator[Block]:
     shard = "; shard {} of {}".format(*results.shard) if results.shard else ""
     yield f"Tests: {', '.join(tally) or 'none ran'}. Seed {results.seed}{shard}."
     yield from map(Problem, verdict.problems)
-    yield from results.notes
+    yield from verdict.notes
     yield from sections(verdict, detailed=detailed)
 
 
@@ -53,12 +54,13 @@ def section(evaluation: Evaluation, verdict: Verdict, *, detailed: bool) -> Iter
     yield from map(Problem, verdict.problems)
     changes = _change_table(verdict, plan.main_metric)
     if changes:
-        yield from [Heading(3, "Losses and gains")] * detailed
+        if detailed:
+            yield Heading(3, "Losses and gains")
         yield changes
     elif evaluation.files and not detailed:
         yield _dataset_table(evaluation)
     yield from verdict.notes
-    if verdict.changes and any(map(_varies_by_seed, evaluation.files.values())):
+    if verdict.changes and any(entry.varies for entry in evaluation.entries.values()):
         yield "before and after are means over the seeds; all other figures are the first seed's"
     yield from _alerts(evaluation, detailed=detailed)
     if detailed:
@@ -69,10 +71,6 @@ def section(evaluation: Evaluation, verdict: Verdict, *, detailed: bool) -> Iter
             yield f"left out: {len(thin) - MOST_FILES} more files"
 
 
-def _varies_by_seed(file: FileResult) -> bool:
-    return any(rerun != file.metrics for rerun in file.reruns)
-
-
 def _alerts(evaluation: Evaluation, *, detailed: bool) -> Iterator[Block]:
     """What the threshold flagged in all, and the incidents that it missed."""
     alerts = with_alerts(evaluation.files)
@@ -81,7 +79,8 @@ def _alerts(evaluation: Evaluation, *, detailed: bool) -> Iterator[Block]:
     incidents = sum(one.incidents for one in alerts.values())
     caught = sum(one.caught for one in alerts.values())
     flagged = sum(one.false_alarms for one in alerts.values())
-    normal = sum(evaluation.files[name].rows - evaluation.files[name].positives for name in alerts)
+    facts = [evaluation.files[name].data for name in alerts]
+    normal = sum(data.rows - data.positives for data in facts)
     yield (
         f"caught {caught:,} of {incidents:,} incident(s), "
         f"and flagged {flagged:,} of {normal:,} normal rows"
@@ -94,7 +93,8 @@ def _alerts(evaluation: Evaluation, *, detailed: bool) -> Iterator[Block]:
     rows = missed[: MOST_MISSED_ON_PAGE if detailed else MOST_MISSED]
     if more := incidents - caught - len(rows):
         rows.append([f"and {more:,} more", "", ""])
-    yield from [Heading(3, "Missed incidents")] * detailed
+    if detailed:
+        yield Heading(3, "Missed incidents")
     yield Table(["missed in", "from", "to"], rows)
 
 
@@ -125,9 +125,11 @@ def _change_table(verdict: Verdict, main_metric: str) -> Table | None:
     def row(change: Change) -> list[str]:
         show = METRICS[change.metric].show
         values = map(show, (change.before, change.after, change.limit))
-        moved = "+" * (change.after >= change.before) + show(change.after - change.before)
+        moved = show(change.after - change.before)
+        if change.after >= change.before:
+            moved = f"+{moved}"
         result = "worse" if change.worse else "better" if change.better else ""
-        name = change.name + f" ({change.remark})" * bool(change.remark)
+        name = change.name + change.remark
         return [name, METRICS[change.metric].title, *values, moved, result]
 
     rows: list[list[str]] = []
@@ -156,10 +158,11 @@ def _dataset_table(evaluation: Evaluation) -> Table:
         title: str, files: Collection[FileResult], how: Average, chance: bool = False
     ) -> list[str]:
         counted = [file for file in files if _counted_for(file)]
-        sizes = [f"{len(counted):,}", f"{sum(file.positives for file in counted):,}"]
-        return [title, *sizes, *_figures(averages(files, how, chance), names)]
+        sizes = [f"{len(counted):,}", f"{sum(file.data.positives for file in counted):,}"]
+        figures = chance_averages(files, how) if chance else averages(files, how)
+        return [title, *sizes, *_figures(figures, names)]
 
-    groups = evaluation.by_dataset
+    groups = evaluation.plan.by_dataset(evaluation.files)
     everything = evaluation.files.values()
     return Table(
         ["dataset", "files", "positives", *(METRICS[name].title for name in names)],
@@ -185,7 +188,7 @@ def _file_table(evaluation: Evaluation, verdict: Verdict) -> Table:
     def row(name: str) -> list[str]:
         cells = ["-"] * (len(metrics) + 4)
         if file := evaluation.files.get(name):
-            sizes = [f"{size:,}" for size in (file.rows, file.dims, file.positives)]
+            sizes = [f"{size:,}" for size in (file.data.rows, file.data.dims, file.data.positives)]
             seconds = "-" if file.seconds is None else f"{file.seconds:.3f}"
             shown = _figures(file.metrics, metrics)
             for column, metric in enumerate(metrics):
@@ -206,7 +209,9 @@ def _figures(values: Mapping[str, float], names: Sequence[str]) -> list[str]:
 
 
 def _counted_for(file: FileResult) -> tuple[str, ...]:
-    return tuple(metric for metric in METRICS if metric in file.metrics and counts(file, metric))
+    return tuple(
+        metric for metric in METRICS if metric in file.metrics and file.data.counts(metric)
+    )
 
 
 def _left_out(evaluation: Evaluation) -> list[str]:
@@ -215,9 +220,9 @@ def _left_out(evaluation: Evaluation) -> list[str]:
     wholly = []
     for name, file in sorted(evaluation.files.items()):
         if not (metrics := _counted_for(file)):
-            wholly.append(f"left out: {name} ({file.left_out})")
+            wholly.append(f"left out: {name} ({file.data.left_out})")
         elif len(metrics) < len(evaluation.plan.protocol.measured):
-            partly.setdefault(metrics, []).append(f"{name} ({file.left_out})")
+            partly.setdefault(metrics, []).append(f"{name} ({file.data.left_out})")
     return [f"counted only for {', '.join(m)}: {some(n, 3)}" for m, n in partly.items()] + wholly
 
 
@@ -230,7 +235,7 @@ def _worst(evaluation: Evaluation) -> dict[str, str]:
 
     def worst_by(metric: str) -> list[tuple[str, str]]:
         values = {
-            name: file.metrics[metric] for name, file in files.items() if counts(file, metric)
+            name: file.metrics[metric] for name, file in files.items() if file.data.counts(metric)
         }
         title, show = METRICS[metric].title, METRICS[metric].show
         return [
@@ -250,10 +255,10 @@ def _plots(
     title: str,
     evaluation: Evaluation,
     captions: Mapping[str, str],
-    before: Mapping[str, FileResult],
+    before: Mapping[str, Entry],
 ) -> list[Block]:
     plots = [
-        Plot(name, caption, trace, before[name].sketch if name in before else None)
+        Plot(name, caption, trace, before[name].scores.sketch if name in before else None)
         for name, caption in captions.items()
         if (trace := evaluation.files[name].trace)
     ]

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pytest_tsbad._base.files import write_text
+from pytest_tsbad._gate.findings import note
 from pytest_tsbad._gate.model import RunVerdict
 from pytest_tsbad._gate.storage import dump_baseline, dump_results
 from pytest_tsbad._report import html, markdown
+from pytest_tsbad._report.claims import write_output
 
 RENDERERS = {"json": dump_results, "html": html.render, "markdown": markdown.render}
 
@@ -14,7 +16,7 @@ RENDERERS = {"json": dump_results, "html": html.render, "markdown": markdown.ren
 def write_outputs(verdict: RunVerdict, paths: Mapping[str, Path]) -> None:
     """`paths` is keyed as OUTPUTS is."""
     for kind, path in paths.items():
-        write_text(path, RENDERERS[kind](verdict))
+        write_output(path, kind, RENDERERS[kind](verdict))
 
 
 def write_baselines(verdict: RunVerdict, root: Path) -> None:
@@ -23,6 +25,6 @@ def write_baselines(verdict: RunVerdict, root: Path) -> None:
         gate, baseline = verdict.results.tests[test_id].plan.gate, judged.new_baseline
         if gate and baseline:
             write_text(root / gate.path, dump_baseline(baseline))
-            seeds = 1 + max(len(file.reruns) for file in baseline.files.values())
+            seeds = max(file.seeds for file in baseline.files.values())
             size = f"{len(baseline.files)} files, {seeds} seeds"
-            judged.notes.append(f"saved {gate.path}: {size}. Commit it")
+            judged.findings.append(note("saved", f"saved {gate.path}: {size}. Commit it"))

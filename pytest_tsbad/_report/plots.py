@@ -63,7 +63,7 @@ def _curve_lane(trace: Trace, band: Band, kind: str, threshold: float | None = N
 
 
 def _lane(trace: Trace, kind: str, name: str, span: str, shapes: str) -> str:
-    events = _stripes(trace.events, 1, "events") * (kind != "alerts")
+    events = "" if kind == "alerts" else _stripes(trace.events, 1, "events")
     return (
         f'<div class="lane {kind}"><div><span>{name}</span><small>{span}</small></div>'
         f'<svg viewBox="0 {-MARGIN} {len(trace.events)} {TOP + 2 * MARGIN}" '

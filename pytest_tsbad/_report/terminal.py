@@ -9,7 +9,7 @@ from pytest_tsbad._report.outline import section, sections
 
 def summary(verdict: RunVerdict) -> Iterator[tuple[str, Status | None]]:
     """Each line of a run's summary, with the status whose colour it should have."""
-    run: list[Block] = [*verdict.results.notes, *map(Problem, verdict.problems)]
+    run: list[Block] = [*verdict.notes, *map(Problem, verdict.problems)]
     return lines([*sections(verdict, detailed=False), *run])
 
 

@@ -10,7 +10,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,7 +18,6 @@ from typing import TYPE_CHECKING
 from tqdm import tqdm
 
 from pytest_tsbad._base.errors import TsbadError, require_count, require_number
-from pytest_tsbad._base.files import write_text
 from pytest_tsbad._base.seeds import DEFAULT_SEED, SEEDS
 from pytest_tsbad._base.series import Series
 from pytest_tsbad._engine.detect import Scores, detect
@@ -28,6 +27,7 @@ from pytest_tsbad._gate.average import averages
 from pytest_tsbad._gate.baseline import Setup
 from pytest_tsbad._gate.model import Evaluation, Plan, Results
 from pytest_tsbad._gate.verdict import judge
+from pytest_tsbad._report.claims import write_output
 from pytest_tsbad._report.csv_tables import official_csv
 from pytest_tsbad._report.outputs import write_outputs
 from pytest_tsbad._report.terminal import summary
@@ -109,9 +109,14 @@ class Run:
         evaluation, facts = self._evaluation, ("rows", "positives", "seconds", "left_out")
         rows = []
         for name, dataset in sorted(evaluation.plan.files.items()):
-            row = {"file": name, "dataset": dataset, "error": evaluation.failures.get(name)}
-            file = evaluation.files.get(name)
-            rows.append(row | file.metrics | {f: getattr(file, f) for f in facts} if file else row)
+            row: dict[str, object] = {
+                "file": name,
+                "dataset": dataset,
+                "error": evaluation.failures.get(name),
+            }
+            if file := evaluation.files.get(name):
+                row |= file.metrics | asdict(file.data) | {"seconds": file.seconds}
+            rows.append(row)
         columns = ["file", "dataset", *evaluation.plan.protocol.measured, *facts, "error"]
         return pd.DataFrame(rows, columns=columns).set_index("file")
 
@@ -119,7 +124,7 @@ class Run:
         """Write to `path` the results, the leaderboard's `.csv`, or a `.html` or `.md` report."""
         path = Path(path).expanduser()
         if path.suffix.lower() == ".csv":
-            write_text(path, official_csv(self._evaluation))
+            write_output(path, "entry", official_csv(self._evaluation))
         else:
             write_outputs(self._verdict, {REPORTS.get(path.suffix.lower(), "json"): path})
 

@@ -130,7 +130,7 @@ class _ControllerHooks:
                 self.options.open(kind)
         except TsbadError as error:
             raise pytest.UsageError(str(error)) from None
-        if self.workers and (self.options.expected_kinds or "tsb_ad" in self.options.named_markers):
+        if self.workers and (self.options.expected_kinds or self.options.picks_tsb_ad):
             self._tune_xdist()
 
     def _tune_xdist(self) -> None:
@@ -160,7 +160,7 @@ class _ControllerHooks:
     def pytest_testnodedown(self, node: Any) -> None:
         self.set_schedule(getattr(node, "workeroutput", {}).get(SCHEDULE))
 
-    # A wrapper, since the controller may fail a report before pytest counts it.
+    # A wrapper, so that no other plugin sees what rides on the report.
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
         self.set_schedule(vars(report).pop(SCHEDULE, None))

@@ -6,25 +6,23 @@ NumPy is imported once a corpus test turns up.
 
 from __future__ import annotations
 
-import re
+import inspect
 from collections.abc import Callable, Generator
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_tsbad.corpus import Kind
 from pytest_tsbad.plugin._options import GATES, Options
+from pytest_tsbad.plugin._orphans import demo_path, is_orphan, is_ours
 from pytest_tsbad.plugin._private import fixture_functions
-from pytest_tsbad.plugin._project import may_be_owned, text_of
 
 if TYPE_CHECKING:
     from pytest_tsbad.plugin._options import Source
     from pytest_tsbad.plugin._plan import CorpusTest
     from pytest_tsbad.plugin._schedule import Schedule
-
-# A module that skipped itself has no items, so its text has to tell whether it holds a gate.
-GATE_IN_TEXT = re.compile(rb"tsb_ad_floor|tsb_ad_baseline|tsb_ad\.(evaluate|record)|tsbad\.suite")
-BASELINE_KEYS = (b'"protocol"', b'"fingerprint"')  # other tools call their files baselines too
 
 
 class Collection:
@@ -35,26 +33,20 @@ class Collection:
         self.sources: dict[str, Source] = {}  # by fixture, of the function that is being collected
         self.imported: set[Path] = set()  # the modules whose tests are known
         self.baseline_files: list[Path] = []
-        self.skipped_modules: dict[str, tuple[str, bytes]] = {}  # with a gate: why, and their text
+        self.skipped_modules: dict[str, str] = {}  # the reason, by node id
         self.collected: set[pytest.Item] = set()  # before any is deselected
 
     def pytest_collect_file(self, file_path: Path) -> None:
         if file_path.name.endswith((".baseline.json", ".baseline.demo.json")):
-            text = text_of(file_path)
-            if all(key in text for key in BASELINE_KEYS):
-                self.baseline_files.append(file_path)
+            self.baseline_files.append(file_path)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
         report = yield
-        path = collector.path
         if not report.passed:
-            self.imported.discard(path)
+            self.imported.discard(collector.path)
         if report.skipped:
-            text = b"".join(map(text_of, path.rglob("*.py") if path.is_dir() else [path]))
-            if GATE_IN_TEXT.search(text):
-                reason = report.longrepr[2].removeprefix("Skipped: ")
-                self.skipped_modules[report.nodeid] = f"skipped: {reason}", text
+            self.skipped_modules[report.nodeid] = report.longrepr[2].removeprefix("Skipped: ")
         return report
 
     # A wrapper, so that the file comes first among the parameters and in the id.
@@ -63,7 +55,7 @@ class Collection:
         self.sources = {
             name: source
             for name, function in fixture_functions(metafunc)
-            if (source := getattr(function, "tsb_ad_source", None))
+            if (source := _source_of(function))
         }
         if self.sources:
             from pytest_tsbad.plugin._plan import parametrize
@@ -93,13 +85,47 @@ class Collection:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         gates = any(any(map(item.get_closest_marker, GATES)) for item in session.items)
-        expected = self.options.for_corpus_tests or "tsb_ad" in self.options.named_markers
-        root = session.config.rootpath
-        orphans = (not may_be_owned(path, root, self.imported) for path in self.baseline_files)
-        if self.tests or self.skipped_modules or gates or expected or any(orphans):
+        expected = self.options.for_corpus_tests or self.options.picks_tsb_ad
+        if self.tests or gates or expected or self.orphans or self.asks_for_skipped:
             from pytest_tsbad.plugin._schedule import Scheduler
 
-            scheduler = Scheduler(self.options, session, self.tests, self.collected)
-            self.announce(
-                scheduler.schedule(self.skipped_modules, self.baseline_files, self.imported)
-            )
+            self.announce(Scheduler(self, session).schedule())
+
+    @property
+    def asks_for_skipped(self) -> bool:
+        """A skipped module has no items. So it is asked for if any corpus test would be."""
+        options, baselines = self.options, self.baseline_files
+        if not self.skipped_modules or options.names_tests:
+            return False
+        if options.for_corpus_tests or options.picks_tsb_ad:
+            return True
+        if not options.picks_corpus_tests:
+            return False
+        # Any project may have slow tests. These signs tell that some of them are corpus tests.
+        return bool(options.expected_kinds or self._own_data or any(map(is_ours, baselines)))
+
+    @property
+    def _own_data(self) -> bool:
+        """Whether a conftest.py or a plugin has a fixture of `csv_series` or `frame_series`."""
+        plugins = filter(inspect.ismodule, self.options.config.pluginmanager.get_plugins())
+        sources = (_source_of(value) for plugin in plugins for value in vars(plugin).values())
+        return any(source and not isinstance(source, Kind) for source in sources)
+
+    @cached_property
+    def unclaimed(self) -> list[Path]:
+        """The files that are named like baselines, and are no collected test's."""
+        if self.options.names_tests or any(test.error for test in self.tests):
+            return []  # some tests are not known
+        paths = [test.baseline_path for test in self.tests if test.baseline_path]
+        claimed = {one.resolve() for path in paths for one in (path, demo_path(path))}
+        return [path for path in self.baseline_files if path.resolve() not in claimed]
+
+    @cached_property
+    def orphans(self) -> list[Path]:
+        config = self.options.config
+        return [path for path in self.unclaimed if is_orphan(path, config, self.imported)]
+
+
+def _source_of(fixture: object) -> Source | None:
+    source: Source | None = inspect.getattr_static(fixture, "tsb_ad_source", None)
+    return source

@@ -3,6 +3,7 @@
 It gathers each file's result, has them judged, and reports each aggregate as a test's outcome.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from copy import copy
@@ -12,15 +13,16 @@ import pytest
 
 from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._base.files import claimed
-from pytest_tsbad._engine.result import FileResult
-from pytest_tsbad._gate.model import SKIPPED, STOPPED, RunVerdict
+from pytest_tsbad._gate.findings import Finding, note
+from pytest_tsbad._gate.model import RunVerdict
 from pytest_tsbad._gate.storage import decode
-from pytest_tsbad._gate.verdict import file_problem, judge
+from pytest_tsbad._gate.verdict import WITHHELD, judge
 from pytest_tsbad._report.outputs import write_baselines, write_outputs
 from pytest_tsbad._report.terminal import summary, verdict_text
 from pytest_tsbad.plugin._options import Options, claim_outputs
-from pytest_tsbad.plugin._schedule import Aggregate, Schedule
-from pytest_tsbad.plugin._worker import REPORTS, RESULT, log_reports
+from pytest_tsbad.plugin._reports import Aggregate, StandInHooks, report_for
+from pytest_tsbad.plugin._schedule import Schedule
+from pytest_tsbad.plugin._worker import MESSAGE, Message
 
 LAST_FAILED = "cache/lastfailed"
 # Stands in the reports for what fails the run and belongs to no test.
@@ -39,6 +41,9 @@ class Controller:
         self.explained: dict[str, str] = {}  # failures that our summary explains, each in a line
         self.verdict: RunVerdict | None = None
         self.written: list[str] = []
+        self.resumed = 0  # files
+        self.not_resumed = Counter[str]()  # files, by what has changed
+        self.config.pluginmanager.register(StandInHooks())
         self.failed: list[pytest.TestReport] = []  # as the terminal has them
         if self.results.tests and self.config.getoption("dist", None) == "each":  # no worker knows
             error = "--dist each gives each file several results: use --dist load"
@@ -66,7 +71,7 @@ class Controller:
     def add_report(self, report: pytest.TestReport) -> None:
         """Called for every report, before any other plugin sees it."""
         self.raise_usage_errors()
-        text = vars(report).pop(RESULT, None)
+        text = vars(report).pop(MESSAGE, None)
         if report.failed:
             self.failed_ids.add(report.nodeid)
         if report.nodeid not in self.schedule.files:
@@ -76,19 +81,28 @@ class Controller:
         if str(report.outcome) == "rerun":  # pytest-rerunfailures starts the item afresh
             test.files.pop(name, None)
             test.failures.pop(name, None)
+            test.skips.pop(name, None)
             return
+        message = decode(text, Message) if text else None
+        if message:
+            test.files[name] = message.result
+            self._take_note(message)
         skipped = report.skipped and not hasattr(report, "context")  # the item, not a subtest
-        # Only a floor or a baseline needs every file.
-        if report.failed or (skipped and test.plan.gated):
+        if report.failed and message and message.problem:
+            self.explained[report.nodeid] = message.problem.text.partition("\n")[0]
+        elif report.failed or (skipped and test.plan.gated):  # only a gate needs every file
+            if skipped and not hasattr(report, "wasxfail") and name not in test.failures:
+                test.skips[name] = _skip_reason(report)
             test.failures.setdefault(name, _cause(report))
-        if text:
-            result = test.files[name] = decode(text, FileResult)
-            # A file that got worse fails in its own item, so that it can be run again alone.
-            if report.passed and (problem := file_problem(test.plan, name, result)):
-                report.outcome, report.longrepr = "failed", problem
-                self.explained[report.nodeid] = problem.partition("\n")[0].removesuffix(":")
         if report.when == "teardown":
             self.unfinished.discard(report.nodeid)
+
+    def _take_note(self, message: Message) -> None:
+        if message.stamp and self.results.stamp:
+            self.results.stamp.add(message.stamp)
+        self.resumed += message.resumed
+        if message.not_resumed:
+            self.not_resumed[message.not_resumed] += 1
 
     def finish(self) -> None:
         """Every item has run."""
@@ -110,7 +124,7 @@ class Controller:
                 self._report(aggregate, "failed", verdict_text(self.results.tests[test_id], judged))
             elif aggregate.selected:
                 unjudged = judged.status == "not judged"
-                reason = next((note for note in judged.notes if unjudged), "")
+                reason = next(iter(judged.notes), "")
                 self._report(aggregate, "skipped" if unjudged else "passed", reason)
         if errors or own_problems or (verdict.status == "failed" and not self.session.testsfailed):
             if not errors:
@@ -122,11 +136,12 @@ class Controller:
         if self.schedule.usage_errors:
             return
         for test in self.results.tests.values():
-            test.withheld = STOPPED
+            test.withheld = "stopped"
         if self.results.tests or self.options.for_corpus_tests:
-            self.results.problems.append(STOPPED)
+            self.results.findings.append(Finding("stopped", WITHHELD["stopped"]))
         if any(test.files for test in self.results.tests.values()):
-            self.results.notes.append("to keep the files that it finished, add --tsb-ad-resume")
+            text = "to keep the files that it finished, add --tsb-ad-resume"
+            self.results.findings.append(note("stopped", text))
         self.written += self._write(self._judge())
         if self.schedule.aggregates and isinstance(error, pytest.exit.Exception):
             error.returncode = error.returncode or pytest.ExitCode.INTERRUPTED
@@ -144,7 +159,14 @@ class Controller:
         }
         ours = results.tests or self.options.for_corpus_tests
         if (failed := self.failed_ids - listed) and ours:
-            results.problems.append(f"{len(failed)} other test(s) failed, such as {min(failed)}")
+            text = f"{len(failed)} other test(s) failed, such as {min(failed)}"
+            results.findings.append(Finding("other-test-failed", text))
+        if self.resumed:
+            text = f"resumed with {self.resumed} finished file(s)"
+            results.findings.append(note("resumed", text))
+        for change, count in sorted(self.not_resumed.items()):
+            text = f"{count} file(s) started afresh, because of a change in {change}"
+            results.findings.append(note("not-resumed", text))
         self.verdict = judge(results)
         return self.verdict
 
@@ -155,7 +177,7 @@ class Controller:
             write_baselines(verdict, self.config.rootpath)
         except TsbadError as error:
             errors.append(str(error))
-            self.results.problems.append(str(error))
+            self.results.findings.append(Finding("cannot-write", str(error)))
             verdict = self.verdict = judge(self.results)
         if verdict.tests or verdict.problems or self.options.shard:
             try:
@@ -166,27 +188,8 @@ class Controller:
         return errors
 
     def _report(self, item: Aggregate, outcome: str, message: str) -> None:
-        """Report for an item as if it had run, so that it counts wherever a test does."""
-        if self.session.shouldfail:  # -x
-            return
-        self.session.testscollected += 1
-        nodeid, location = item.nodeid, item.location
-        path, line = str(self.config.rootpath / location[0]), (location[1] or 0) + 1
-        reasons: dict[str, Any] = {"failed": message, "skipped": (path, line, SKIPPED + message)}
-        phases: dict[Any, Any] = {"setup": "passed", "call": outcome, "teardown": "passed"}
-        keywords: dict[str, Any] = dict.fromkeys(item.keywords, 1)
-        reports = [
-            pytest.TestReport(nodeid, location, keywords, phase, reasons.get(phase), when)
-            for when, phase in phases.items()
-        ]
-        # An editor's plugin learns of an item in pytest_runtest_protocol. xdist's controller has
-        # no items, and calls that hook for none.
-        worker: Any = self.config.pluginmanager.get_plugin("tsbad-worker")
-        if worker and (real := worker.aggregates.get(nodeid)):
-            real.stash[REPORTS] = reports
-            real.ihook.pytest_runtest_protocol(item=real, nextitem=None)
-        else:
-            log_reports(self.config.hook, item, reports)
+        if not self.session.shouldfail:  # -x
+            report_for(item, self.session, outcome, message)
 
     @contextmanager
     def remembering_failures(self) -> Iterator[None]:
@@ -197,7 +200,7 @@ class Controller:
         again = []
         for test_id, aggregate in self.schedule.aggregates.items():
             status = self.verdict.tests[test_id].status if self.verdict else "not judged"
-            unreached = aggregate.selected and STOPPED in self.results.problems
+            unreached = aggregate.selected and "stopped" in self.results.codes
             owed = aggregate.nodeid in failed_before or unreached
             if status == "failed" or (owed and (status != "passed" or self.options.quick)):
                 again.append(aggregate.nodeid)
@@ -234,12 +237,16 @@ class Controller:
         return report.nodeid in self.explained and report.when == "call"
 
 
+def _skip_reason(report: pytest.TestReport) -> str:
+    reason = str(report.longrepr[2]) if isinstance(report.longrepr, tuple) else ""
+    return reason.removeprefix("Skipped: ")
+
+
 def _cause(report: pytest.TestReport) -> str:
     if hasattr(report, "wasxfail"):
         return "xfailed"
     if report.skipped:
-        reason = str(report.longrepr[2]) if isinstance(report.longrepr, tuple) else ""
-        return SKIPPED + reason.removeprefix(SKIPPED)
+        return f"Skipped: {_skip_reason(report)}"
     # xdist's message names the worker, which differs from run to run.
     if report.when not in ("setup", "call", "teardown"):
         return "it crashed its worker"

@@ -14,8 +14,8 @@ from pytest_tsbad.corpus._options import DEFAULT_TRAIN, Options
 if TYPE_CHECKING:
     from pytest_tsbad._base.series import Series, Train
     from pytest_tsbad.corpus._options import Frame, Frames, Missing, Names, PathLike
+    from pytest_tsbad.plugin._evaluator import Evaluator, FileRun
     from pytest_tsbad.plugin._options import Source
-    from pytest_tsbad.plugin._worker import Evaluator, FileRun
 
 FILE_RUN: pytest.StashKey[FileRun] = pytest.StashKey()
 

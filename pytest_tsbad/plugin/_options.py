@@ -1,4 +1,7 @@
-"""The options, and which corpus they give to which test."""
+"""The options: which tests they ask for, and which corpus they give to each.
+
+They count as pytest parsed them, whether they come from the command, a file or `addopts`.
+"""
 
 from __future__ import annotations
 
@@ -6,10 +9,10 @@ import argparse
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pytest
 
@@ -18,6 +21,7 @@ from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._base.seeds import DEFAULT_SEED, parse_seed
 from pytest_tsbad._report import OUTPUTS
 from pytest_tsbad.corpus import KINDS, Kind
+from pytest_tsbad.plugin._private import matches_keyword, matches_markers, matches_names
 
 if TYPE_CHECKING:
     # What a series fixture stands for: a public corpus, or a team's own, found from the rootdir.
@@ -26,10 +30,16 @@ if TYPE_CHECKING:
 CONFIG_FILES = ("pytest.toml", "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py")
 OWN_MARKERS = frozenset({"slow", "tsb_ad"})  # every corpus test gets these
 GATES = ("tsb_ad_floor", "tsb_ad_baseline")
+# Options under which another run judges the tests that this one leaves out: --lf, and those of
+# pytest-split and pytest-testmon.
+PARTIAL_RUNS = ("lf", "splits", "testmon", "testmon_forceselect")
+PARSER = pytest.StashKey[pytest.Parser]()
 CLAIMED = pytest.StashKey[ExitStack]()
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    config: Any = pluginmanager.get_plugin("pytestconfig")
+    config.stash[PARSER] = parser
     add = parser.getgroup("tsb-ad", "time-series anomaly detection (pytest-tsbad)").addoption
     for kind in KINDS.values():
         where = f"{kind.title}: its folder, the folder's parent, or its zip"
@@ -84,7 +94,6 @@ class Options:
         self.mode = self._mode()
         self.scores = self._path("--tsb-ad-scores")
         self.outputs = {name: path for name in OUTPUTS if (path := self._path(f"--tsb-ad-{name}"))}
-        self.named_markers = named_markers(config.getoption("markexpr"))
         self.given = [kind for kind in KINDS.values() if self._path(kind.option)]
         if self.demo:
             if KINDS["tsb-ad-m"] in self.given:
@@ -100,42 +109,54 @@ class Options:
         self._corpora: dict[Source, corpus.Corpus] = {}
 
     @property
-    def typed_corpus(self) -> bool:
-        """Whether a corpus is in the command itself, and not only in `addopts`."""
-        options = ("--tsb-ad-demo", *(kind.option for kind in KINDS.values()))
-        return any(str(arg).startswith(options) for arg in self.config.invocation_params.args)
-
-    @property
-    def typed_filters(self) -> list[str]:
-        """The values of -k and --deselect in the command itself, and not only in `addopts`."""
-        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-        parser.add_argument("-k", "--deselect", action="append", default=[], nargs="?", const="")
-        args = (re.sub(r"^-[lqsvx]+k", "-k", str(a)) for a in self.config.invocation_params.args)
-        typed, _ = parser.parse_known_args(list(args))
-        return [value.strip() for value in typed.deselect]
-
-    @property
     def names_tests(self) -> bool:
         """Whether the command has node ids, as an editor's has."""
         return any("::" in arg for arg in self.config.args)
 
     @property
     def for_corpus_tests(self) -> bool:
-        """Whether an option says that the run is meant for corpus tests, whatever their markers."""
-        return bool(self.given or self.shard or self.quick or self.mode != "check")
+        return _for_corpus_tests(self.config.option)
+
+    @property
+    def partial(self) -> bool:
+        return any(self.config.getoption(name, None) for name in PARTIAL_RUNS)
+
+    @property
+    def picks_corpus_tests(self) -> bool:
+        """Whether `-m` asks for any corpus test, as `-m slow` does."""
+        return _picks_names(OWN_MARKERS, self.config.option.markexpr)
+
+    @property
+    def picks_tsb_ad(self) -> bool:
+        """Whether it does so by `tsb_ad`, which no other test has."""
+        expression = self.config.option.markexpr
+        by_both = self.picks_corpus_tests and not _picks_names({"slow"}, expression)
+        return by_both or _picks_names({"tsb_ad"}, expression)
 
     @property
     def expected_kinds(self) -> list[Kind]:
         """The public corpora that the run is known to need before it has collected anything."""
         configured = [kind for kind in KINDS.values() if self.has(kind)]
-        return configured if self.named_markers & OWN_MARKERS else self.given
+        return configured if self.picks_corpus_tests else self.given
 
-    def names_marker(self, markers: Iterable[str]) -> bool:
-        """Whether `-m` names one of a corpus test's markers."""
-        return not self.named_markers.isdisjoint([*markers, *OWN_MARKERS])
+    def picks(self, test: pytest.Item, more: Iterable[pytest.Mark] = ()) -> bool:
+        """Whether a node id or `-m` asks for the test, if it gets `more` markers."""
+        expression, marks = self.config.option.markexpr, [*test.iter_markers(), *more]
+        by_marker = _needs_markers(expression) and matches_markers(marks, expression)
+        return by_marker or self.names(test)
 
-    def names_node(self, test: pytest.Item) -> bool:
+    def names(self, test: pytest.Item) -> bool:
         return any(_is_node_id(arg, test) for arg in self.config.args)
+
+    def filter_against(self, item: pytest.Item) -> str | None:
+        """The -k or --deselect that leaves the item out."""
+        keyword: str = self.config.option.keyword.strip()
+        if keyword and not matches_keyword(item, keyword):
+            return f'-k "{keyword}"'
+        for prefix in self.config.option.deselect or []:
+            if item.nodeid.startswith(prefix):
+                return f"--deselect {prefix}"
+        return None
 
     def has(self, source: Source) -> bool:
         return not isinstance(source, Kind) or source in self.given or bool(self._setting(source))
@@ -172,21 +193,24 @@ class Options:
         return None
 
     def _mode(self) -> Literal["check", "save", "accept"]:
-        save, accept = "--tsb-ad-save-baseline", "--tsb-ad-accept"
-        given = [option for option in (accept, save) if self.config.getoption(option)]
+        option = self.config.option
+        if not option.tsb_ad_accept and not option.tsb_ad_save_baseline:
+            return "check"
         # Left there, either would let every run replace the baseline that should judge it.
-        lasting = [*self.config.getini("addopts")]
-        lasting += [
-            word for word in shlex.split(os.environ.get("PYTEST_ADDOPTS", "")) if word == accept
-        ]
-        for option in given:
-            if option in lasting:
+        parse = self.config.stash[PARSER].parse_known_args
+        in_ini = parse(self.config.getini("addopts"))
+        in_variable = parse(shlex.split(os.environ.get("PYTEST_ADDOPTS", "")))
+        for name, lasting in (
+            ("--tsb-ad-accept", in_ini.tsb_ad_accept or in_variable.tsb_ad_accept),
+            ("--tsb-ad-save-baseline", in_ini.tsb_ad_save_baseline),
+        ):
+            if lasting:
                 raise pytest.UsageError(
-                    f"{option} in addopts would turn the gate off: pass it on the command line"
+                    f"{name} in addopts would turn the gate off: pass it on the command line"
                 )
-        if given and self.quick:
+        if self.quick:
             raise pytest.UsageError("a baseline is saved from all files: leave out --tsb-ad-quick")
-        return "accept" if accept in given else "save" if given else "check"
+        return "accept" if option.tsb_ad_accept else "save"
 
     def _path(self, option: str) -> Path | None:
         text: str | None = self.config.getoption(option)
@@ -222,28 +246,36 @@ def claim_outputs(config: pytest.Config, given: argparse.Namespace, *, certain: 
     That is done as early as possible, so that a run that dies leaves no earlier verdict behind.
     Until it is `certain` that corpus tests run, only options that point to them are a reason.
     """
-    texts = [text for name in OUTPUTS if (text := getattr(given, f"tsb_ad_{name}", None))]
+    texts = {name: text for name in OUTPUTS if (text := getattr(given, f"tsb_ad_{name}", None))}
     runs_nothing = any(getattr(given, name, None) for name in ("collectonly", "setuponly", "help"))
     if not texts or runs_nothing or CLAIMED in config.stash:
         return
-    corpus_given = given.tsb_ad_demo or any(getattr(given, kind.ini) for kind in KINDS.values())
-    typed = any("--tsb-ad-" in str(arg) for arg in config.invocation_params.args)
-    if certain or typed or corpus_given or named_markers(given.markexpr) & OWN_MARKERS:
-        from pytest_tsbad._base.files import claimed_output  # late: most runs have no outputs
+    if certain or _for_corpus_tests(given) or _picks_names(OWN_MARKERS, given.markexpr):
+        from pytest_tsbad._report.claims import claimed_output  # late: most runs have no outputs
 
         claims = config.stash[CLAIMED] = ExitStack()
         config.add_cleanup(claims.close)
         try:
-            for text in texts:
-                claims.enter_context(claimed_output(_absolute(config, text)))
+            for name, text in texts.items():
+                claims.enter_context(claimed_output(_absolute(config, text), name))
         except TsbadError as error:
             raise pytest.UsageError(str(error)) from None
 
 
-def named_markers(expression: str) -> set[str]:
-    """The markers that a `-m` expression picks tests out by. `not slow` names none."""
-    wanted = re.sub(r"\bnot\b\s*(\w+|\([^()]*\))", "", expression)
-    return set(re.findall(r"\w+", wanted)) - {"and", "or"}
+def _for_corpus_tests(given: argparse.Namespace) -> bool:
+    """Whether an option says that the run is meant for corpus tests, whatever their markers."""
+    names = ("demo", "shard", "quick", "save_baseline", "accept")
+    corpus_given = any(getattr(given, kind.ini) is not None for kind in KINDS.values())
+    return corpus_given or any(getattr(given, f"tsb_ad_{name}") for name in names)
+
+
+def _needs_markers(expression: str) -> bool:
+    """`-m` asks for a test only if it is false without the test's markers. `not gpu` is not."""
+    return bool(expression) and not matches_names((), expression)
+
+
+def _picks_names(markers: Collection[str], expression: str) -> bool:
+    return _needs_markers(expression) and matches_names(markers, expression)
 
 
 def _absolute(config: pytest.Config, text: str) -> Path:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain, product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ from pytest_tsbad._base.files import file_name
 from pytest_tsbad._base.seeds import SEEDS
 from pytest_tsbad._base.series import Series
 from pytest_tsbad._gate.baseline import Setup
+from pytest_tsbad._gate.fit import misfit
 from pytest_tsbad._gate.limits import Tolerance
 from pytest_tsbad._gate.model import Gate, Plan
 from pytest_tsbad._gate.sensitivity import quick_files
@@ -26,6 +28,7 @@ from pytest_tsbad.corpus import Corpus, Kind
 from pytest_tsbad.corpus._selection import coverage, require_datasets
 from pytest_tsbad.plugin._markers import Markers, describe, read_markers
 from pytest_tsbad.plugin._options import GATES, OWN_MARKERS, Options
+from pytest_tsbad.plugin._orphans import demo_path
 
 if TYPE_CHECKING:
     from pytest_tsbad.plugin._options import Source
@@ -56,7 +59,9 @@ class CorpusTest:
     @property
     def every_item(self) -> list[pytest.Function]:
         """Only a gated test has an aggregate."""
-        return [*self.items.values(), *[self.last] * (self.gated or not self.plan)]
+        if self.plan and not self.gated:
+            return list(self.items.values())
+        return [*self.items.values(), self.last]
 
 
 def parametrize(options: Options, metafunc: pytest.Metafunc, sources: Mapping[str, Source]) -> None:
@@ -70,7 +75,7 @@ def parametrize(options: Options, metafunc: pytest.Metafunc, sources: Mapping[st
     if wanted and options.has(source) and not others:
         with suppress(TsbadError, OSError):  # `plan_tests` reports it
             names = [series.name for series in options.open(source).series]
-            ids = [*(name + "_" * (name == "aggregate") for name in names), "aggregate"]
+            ids = [*("aggregate_" if name == "aggregate" else name for name in names), "aggregate"]
             metafunc.parametrize(fixture, [*names, AGGREGATE], ids=ids, indirect=True)
 
 
@@ -97,19 +102,22 @@ def plan_tests(
 
 
 def _asked(options: Options, test: pytest.Item, source: Source) -> bool:
-    for_baselines = options.mode != "check" or options.quick or options.shard
-    named = options.names_marker(_marks(test)) or options.names_node(test)
-    return bool(source in options.given or for_baselines or named)
+    """Before the test has its parameters, and the markers that every corpus test gets."""
+    if source in options.given or options.mode != "check" or options.quick or options.shard:
+        return True
+    own = [getattr(pytest.mark, name).mark for name in OWN_MARKERS]
+    return any(options.picks(test, chain(own, *marks)) for marks in product(*_choices(test)))
 
 
-def _marks(test: pytest.Item) -> Iterator[str]:
-    """The names of a test's markers, with those on any of its parameters."""
-    for mark in test.iter_markers():
-        yield mark.name
-        values = mark.args[1] if mark.name == "parametrize" and len(mark.args) > 1 else ()
+def _choices(test: pytest.Item) -> Iterator[list[list[pytest.Mark]]]:
+    """For each `parametrize`, the different lists of markers that its values have."""
+    for mark in test.iter_markers("parametrize"):
+        values = mark.args[1] if len(mark.args) > 1 else mark.kwargs.get("argvalues")
+        choices: list[list[pytest.Mark]] = []
         for value in values if isinstance(values, list | tuple) else ():
-            if type(value) is type(pytest.param()):
-                yield from (inner.name for inner in value.marks)
+            marks = value.marks if type(value) is type(pytest.param()) else ()
+            choices.append([one if isinstance(one, pytest.Mark) else one.mark for one in marks])
+        yield list({repr(choice): choice for choice in choices}.values()) or [[]]
 
 
 def _by_other_parameters(
@@ -161,21 +169,16 @@ def _plan(options: Options, test: CorpusTest, source: Source) -> None:
     gate = None
     if markers.tolerance and (path := test.baseline_path):
         demo_run = options.demo and kind and kind.key == "tsb-ad-m"
-        gate = _gate(options, demo_path(path) if demo_run else path, markers.tolerance)
+        gate = _gate(
+            options, demo_path(path) if demo_run else path, markers.tolerance, test.last.path
+        )
     test.series = {series.name: series for series in picked}
     test.items = {name: test.items[name] for name in test.series}
     test.plan = _files_plan(options, markers, corpus, test.series, gate)
 
 
-def demo_path(baseline: Path) -> Path:
-    """Where the demo keeps its baseline, so that it never replaces the real one."""
-    return baseline.with_suffix(f".demo{baseline.suffix}")
-
-
-def _gate(options: Options, path: Path, tolerance: Tolerance) -> Gate:
-    root = options.config.rootpath
-    same_drive = path.drive.lower() == root.drive.lower()  # or Windows has no relative path
-    shown = Path(os.path.relpath(path, root) if same_drive else path).as_posix()
+def _gate(options: Options, path: Path, tolerance: Tolerance, module: Path) -> Gate:
+    shown = _relative(path, options.config.rootpath)
     baseline = problem = None
     try:
         baseline = load_baseline(path) if path.exists() else None
@@ -187,7 +190,13 @@ def _gate(options: Options, path: Path, tolerance: Tolerance) -> Gate:
     count = len(checked.seeds) if checked else tolerance.seeds
     seeds = tuple((first + position) % SEEDS for position in range(count))
     shared = checked is not None and checked.shared_seeds
-    return Gate(shown, tolerance, baseline, problem, seeds, shared, options.mode)
+    owner = _relative(module, path.parent)
+    return Gate(shown, tolerance, baseline, problem, seeds, shared, options.mode, owner)
+
+
+def _relative(path: Path, start: Path) -> str:
+    same_drive = path.drive.lower() == start.drive.lower()  # or Windows has no relative path
+    return Path(os.path.relpath(path, start) if same_drive else path).as_posix()
 
 
 def _files_plan(
@@ -204,22 +213,14 @@ def _files_plan(
     sizes = {name: one.size for name, one in series.items()}
     smallest = sorted(sizes, key=lambda name: (sizes[name], name))
     probed = smallest[:PROBED_FILES] if gate or markers.floors or markers.causal else []
-    quick = []
-    if options.quick and options.quick < len(sizes) and gate and not gate.unusable(setup):
-        # Files that the baseline lacks come first, so that they fail here as in a full run.
-        stored = gate.limits.baseline.files
-        first = [*(name for name in smallest if name not in stored), *probed[:1]]
-        others = quick_files(
-            gate.limits, options.quick, {n: sizes[n] for n in sizes if n in stored}
-        )
-        quick = sorted(list(dict.fromkeys([*first, *others]))[: options.quick])
-    return Plan(
-        setup,
-        coverage(corpus, list(series.values())),
-        {name: one.dataset for name, one in series.items()},
-        markers.floors,
-        gate,
-        markers.causal,
-        tuple(probed),
-        tuple(quick),
-    )
+    datasets = {name: one.dataset for name, one in series.items()}
+    covered = coverage(corpus, list(series.values()))
+    plan = Plan(setup, covered, datasets, markers.floors, gate, markers.causal, tuple(probed))
+    if not (options.quick and options.quick < len(sizes) and gate) or misfit(plan):
+        return plan
+    # Files that the baseline lacks come first, so that they fail here as in a full run.
+    stored = gate.limits.baseline.files
+    first = [*(name for name in smallest if name not in stored), *probed[:1]]
+    others = quick_files(gate.limits, options.quick, {n: sizes[n] for n in sizes if n in stored})
+    quick = list(dict.fromkeys([*first, *others]))[: options.quick]
+    return replace(plan, quick=tuple(sorted(quick)))

@@ -3,7 +3,7 @@
 tests/plugin/test_private_names.py tries each, and so names the one that a new pytest breaks.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 import pytest
@@ -26,14 +26,14 @@ def matches_keyword(item: pytest.Item, expression: str) -> bool:
     return _matches(expression, KeywordMatcher.from_item(item))
 
 
-def matches_markers(item: pytest.Item, expression: str) -> bool:
-    """Whether `-m expression` keeps the item."""
-    return _matches(expression, MarkMatcher.from_markers(item.iter_markers()))
+def matches_markers(marks: Iterable[pytest.Mark], expression: str) -> bool:
+    """Whether `-m expression` keeps an item that has these markers."""
+    return _matches(expression, MarkMatcher.from_markers(marks))
 
 
 def matches_names(markers: Collection[str], expression: str) -> bool:
-    """Whether `-m expression` would keep an item that has markers of these names."""
-    return _matches(expression, lambda name, /, **_: name in markers)
+    """The same for markers of these names, without arguments."""
+    return _matches(expression, lambda name, /, **arguments: name in markers and not arguments)
 
 
 def _matches(expression: str, matcher: Any) -> bool:

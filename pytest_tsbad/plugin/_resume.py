@@ -1,173 +1,127 @@
 """A record of each finished file in pytest's cache, for `--tsb-ad-resume`.
 
-A record counts only while all that could change a result is as it was: the project's files, the
-installed packages, the other files and the environment variables that the project's code names,
-and the test's settings. The worker checks the data, by its fingerprint.
+A record is reused if its plan, its data and its stamp are as they were, and if one file of the run
+that wrote it gives the same scores again. That trial stands in for all that no stamp can know.
 """
 
 import hashlib
-import json
-import os
-import re
-import stat
-import sys
-from collections.abc import Iterator, Sequence
+import secrets
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
-from urllib.parse import urlparse
-from urllib.request import url2pathname
 
 import msgspec
 
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._engine.digests import fingerprint, labelling_digest
 from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._gate.baseline import same_scores
+from pytest_tsbad._gate.stamp import Stamp
 from pytest_tsbad._gate.storage import decode, encode
+from pytest_tsbad.plugin._evaluator import FileRun
 from pytest_tsbad.plugin._options import Options
-from pytest_tsbad.plugin._plan import CorpusTest
-from pytest_tsbad.plugin._project import INSTALLED, MOST_ENTRIES, entries_below, text_of
+from pytest_tsbad.plugin._stamp import Origin, Stamper
 
-# Code, settings and models. Not every file, since a run writes logs and reports of its own.
-PROJECT_FILE = re.compile(
-    r".*\.(py|pyx|pxd|pxi|ipynb|so|pyd|dll|dylib|exe|c|cc|cpp|h|hpp|rs|go|java|class|jar|js|ts|r|jl|m"
-    r"|sh|awk|toml|ini|cfg|conf|env|ya?ml|json|pt|pth|ckpt|pkl|pickle|joblib|onnx|safetensors|keras"
-    r"|bat|cmd|ps1|h5|npy|npz|bin|rcf)",
-    re.IGNORECASE,
-)
-QUOTED_NAME = re.compile(rb"""["'/]([\w.-]+)(?=["'])""")
-RUNS_OWN = re.compile(r"_.*|PYTEST_.*|.*_NUM_THREADS")  # variables that differ with -n
-MOST_READ = 2**20  # bytes. A larger file is known by its size and time
+Trial = Callable[[FileRun], FileResult | None]  # runs a file under its first seed
 
 
 @dataclass(frozen=True)
 class Record:
-    stamp: str
+    run: str  # the id of the pytest run that wrote it
+    plan: str
+    labelling: str  # the data's names and times. The result has the fingerprint of the rest
+    stamp: Stamp
+    origins: dict[str, Origin]
     results: Sequence[FileResult]  # one for each seed
 
 
 class Journal:
-    def __init__(self, options: Options, tests: Sequence[CorpusTest]) -> None:
-        self.notes: list[str] = []
-        self._folder: Path | None = None
-        self._finished: dict[tuple[str, str], Sequence[FileResult]] = {}
-        self._stamps: dict[str, str] = {}
-        cache = getattr(options.config, "cache", None)
+    def __init__(self, options: Options, stamper: Stamper, runs: Sequence[FileRun]) -> None:
+        self._stamper = stamper
+        worker = getattr(options.config, "workerinput", {})
+        self._id: str = worker.get("testrunuid") or secrets.token_hex(16)
+        self.folder: Path | None = None
         with suppress(OSError):  # a read-only checkout
-            if cache and (project := _project_stamp(options)):
-                self._folder = cache.mkdir("tsbad")
-                self._stamps = {test.id: _test_stamp(project, options, test) for test in tests}
-        if options.resume:
-            self._read(tests)
+            if cache := getattr(options.config, "cache", None):
+                self.folder = cache.mkdir("tsbad")
+        # Read before any item runs, so that every worker finds the same ones.
+        found = ((run, self._read(run)) for run in runs if options.resume)
+        self.records = {run: record for run, record in found if record}
+        self._trials: dict[tuple[str, str], str | None] = {}  # by test and earlier run
 
-    def finished(self, test: CorpusTest, name: str) -> Sequence[FileResult]:
-        """The file's results in the run that is being resumed."""
-        return self._finished.get((test.id, name), [])
-
-    def record(self, test: CorpusTest, name: str, results: Sequence[FileResult]) -> None:
-        plain = [replace(one, trace=one.trace and one.trace.without_values()) for one in results]
-        if self._folder:
-            with suppress(OSError):  # a record that is missing or cut off only costs a run
-                record = encode(Record(self._stamps[test.id], plain))
-                self._path(self._folder, test, name).write_text(record, encoding="utf-8")
-
-    def _read(self, tests: Sequence[CorpusTest]) -> None:
-        if self._folder is None:
-            self.notes.append(
-                "nothing was resumed: that needs pytest's cache, "
-                f"and a rootdir of at most {MOST_ENTRIES:,} files"
-            )
+    def write(self, run: FileRun) -> None:
+        if not (path := self._path(run)):
             return
-        stale = 0
-        for test in tests:
-            for name in test.items:
-                with suppress(OSError, ValueError, msgspec.MsgspecError):
-                    text = self._path(self._folder, test, name).read_text(encoding="utf-8")
-                    record = decode(text, Record)
-                    if record.stamp != self._stamps[test.id]:
-                        stale += 1
-                    elif record.results:
-                        self._finished[test.id, name] = record.results
-        self.notes.append(f"resumed with {len(self._finished)} finished file(s)")
-        if stale and not self._finished:  # else they are from a run before the last
-            self.notes.append(
-                f"{stale} file(s) start afresh: the project's code, its packages, a file or "
-                "variable that it names, or the settings have changed"
-            )
+        with suppress(OSError):  # a record that is missing or cut off only costs a run
+            if not run.passed or not run.results:
+                path.unlink(missing_ok=True)
+                return
+            results = [replace(r, trace=r.trace and r.trace.without_values()) for r in run.results]
+            stamp, origins = self._stamper.stamp, self._stamper.origins
+            record = Record(self._id, _plan_digest(run), run.labelling, stamp, origins, results)
+            path.write_text(encode(record), encoding="utf-8")
 
-    @staticmethod
-    def _path(folder: Path, test: CorpusTest, name: str) -> Path:
-        """A digest, since Windows limits a path's length and ignores its letter case."""
-        return folder / f"{hashlib.sha256(repr((test.id, name)).encode()).hexdigest()[:32]}.json"
-
-
-def _test_stamp(project: str, options: Options, test: CorpusTest) -> str:
-    """Whether the run checks or saves is no part of it, so a failed check can be accepted."""
-    assert test.plan is not None
-    plan, gate = test.plan, test.plan.gate
-    seeds = (gate.seeds, gate.shared_seeds) if gate else options.seed
-    ours = (project, plan.setup, plan.gated_metrics, plan.probed, seeds, _own_options(options))
-    return hashlib.sha256(encode(ours).encode()).hexdigest()
-
-
-def _own_options(options: Options) -> list[str]:
-    """`-o`, and the options that a conftest.py or a plugin of the project's may have added."""
-    config = options.config
-    paths = (Path(getattr(one, "__file__", "") or "") for one in config.pluginmanager.get_plugins())
-    own = (path for path in paths if not {"pytest_tsbad", *INSTALLED} & set(path.parts))
-    text = b"".join(map(text_of, sorted(own))).decode(errors="replace").replace("-", "_")
-    names = {"override_ini", *re.findall(r"""(?:["']__|dest *= *["'])(\w+)""", text)}
-    return sorted(
-        f"{name}={value!r}" for name, value in vars(config.option).items() if name in names
-    )
-
-
-def _project_stamp(options: Options) -> str | None:
-    digest = hashlib.sha256(sys.version.encode())
-    roots = {options.config.rootpath}
-    for folder in sorted({Path(entry).resolve() for entry in sys.path}):
-        if not any(folder.is_relative_to(Path(p).resolve()) for p in (sys.prefix, sys.base_prefix)):
-            roots.add(folder)
-        for package in sorted(folder.glob("*.dist-info")):
-            digest.update(f"{package.name} {package.stat().st_mtime_ns}".encode())
-            roots.update(_editable_source(package))
-    entries = list(islice(entries_below(roots), MOST_ENTRIES + 1))
-    if len(entries) > MOST_ENTRIES:
+    def resume(self, run: FileRun, trial: Trial) -> str | None:
+        """Give the file the results in its record, or else say why not."""
+        record = self.records[run]
+        if cause := self._stale(run):
+            return cause
+        key = run.test.id, record.run
+        if key not in self._trials:
+            self._trials[key] = self._try_one(run, trial)
+        # Asked again, since the trial has imported what the detector imports as it runs.
+        if cause := self._trials[key] or self._stamper.change_since(record.stamp, record.origins):
+            return cause
+        self._stamper.adopt(record.stamp, record.origins)
+        *run.earlier, run.result = record.results
+        run.labelling = record.labelling
         return None
-    scores = options.scores.glob("*/*.npy") if options.scores else ()
-    outputs = set(map(os.path.normpath, [*options.outputs.values(), *scores]))
-    files = [entry for entry in entries if entry.is_file() and entry.path not in outputs]
 
-    quoted = {"PYTHONPATH"}  # in the code: the names of variables and of other files among them
-    for file in filter(_is_code, files):
-        content = _content(file)
-        if b'\n "format": ' not in content:  # as in baselines and results, which runs write
-            digest.update(os.fsencode(file.path) + content)
-        if file.name.endswith(".py"):
-            quoted.update(map(os.fsdecode, QUOTED_NAME.findall(content)))
-    for file in files:
-        if file.name in quoted and not _is_code(file) and not file.name.endswith(".log"):
-            digest.update(os.fsencode(file.path) + _content(file))
-    names = sorted(name for name in quoted & os.environ.keys() if not RUNS_OWN.fullmatch(name))
-    digest.update(repr([(name, os.environ[name]) for name in names]).encode())
-    return digest.hexdigest()
+    def _try_one(self, run: FileRun, trial: Trial) -> str | None:
+        """Of that test and earlier run, the smallest file whose scores vary: in every worker."""
+        earlier = self.records[run].run
+        peers = [p for p, r in self.records.items() if p.test is run.test and r.run == earlier]
+        peers.sort(
+            key=lambda p: (self.records[p].results[0].scores.constant, p.source.size, p.name)
+        )
+        chosen = next((peer for peer in peers if peer is run or not self._stale(peer)), run)
+        again = trial(chosen)
+        if again is None or not same_scores(again, self.records[chosen].results[0]):
+            return f"the scores of {chosen.name}, when it was run again"
+        return None
+
+    def _stale(self, run: FileRun) -> str | None:
+        """What has changed since the record."""
+        record = self.records[run]
+        if record.plan != _plan_digest(run):
+            return "the test's settings"
+        if change := self._stamper.change_since(record.stamp, record.origins):
+            return change
+        if run.scores_path and not run.scores_path.exists():
+            return "the folder of scores"
+        with suppress(TsbadError, OSError):  # the item will say so
+            series = run.untransformed()
+            same_values = fingerprint(series) == record.results[0].data.fingerprint
+            if same_values and labelling_digest(series) == record.labelling:
+                return None
+        return "the data"
+
+    def _read(self, run: FileRun) -> Record | None:
+        with suppress(OSError, ValueError, msgspec.MsgspecError):
+            if path := self._path(run):
+                return decode(path.read_text(encoding="utf-8"), Record)
+        return None
+
+    def _path(self, run: FileRun) -> Path | None:
+        """A digest, since Windows limits a path's length and ignores its letter case."""
+        name = hashlib.sha256(ascii((run.test.id, run.name)).encode()).hexdigest()[:32]
+        return self.folder and self.folder / f"{name}.json"
 
 
-def _is_code(file: os.DirEntry[str]) -> bool:
-    program = "." not in file.name and file.stat().st_mode & stat.S_IXUSR
-    return bool(PROJECT_FILE.fullmatch(file.name) or program)
-
-
-def _content(file: os.DirEntry[str]) -> bytes:
-    status = file.stat()
-    if status.st_size <= MOST_READ:
-        with suppress(OSError):
-            return Path(file).read_bytes()
-    return f"{status.st_size} {status.st_mtime_ns}".encode()
-
-
-def _editable_source(package: Path) -> Iterator[Path]:
-    """Where a package was installed from with `pip install --editable`."""
-    with suppress(OSError, ValueError, KeyError):
-        origin = json.loads((package / "direct_url.json").read_bytes())
-        if origin["dir_info"]["editable"]:
-            yield Path(url2pathname(urlparse(origin["url"]).path))
+def _plan_digest(run: FileRun) -> str:
+    """Whether the run checks or saves is no part of it, so a failed check can be accepted."""
+    plan, gate = run.plan, run.plan.gate
+    seeds = (gate.seeds, gate.shared_seeds) if gate else run.options.seed
+    settings = (plan.setup, plan.gated_metrics, plan.probed, plan.metered, seeds)
+    return hashlib.sha256(encode(settings).encode()).hexdigest()

@@ -7,38 +7,28 @@ that the run asked for ends up in the schedule: to be judged, or with the reason
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
 from pytest_tsbad._base.errors import some
-from pytest_tsbad._gate.model import DESELECTED, Evaluation, Plan, Results
+from pytest_tsbad._gate.findings import note
+from pytest_tsbad._gate.model import Evaluation, Plan, Results, Withheld
 from pytest_tsbad._gate.shards import shard_of
+from pytest_tsbad.plugin._evaluator import FileRun
 from pytest_tsbad.plugin._fixtures import FILE_RUN
 from pytest_tsbad.plugin._markers import own_marks
-from pytest_tsbad.plugin._options import GATES, OWN_MARKERS, Options
-from pytest_tsbad.plugin._plan import CorpusTest, demo_path
-from pytest_tsbad.plugin._private import matches_keyword, matches_markers, matches_names
-from pytest_tsbad.plugin._project import may_be_owned
-from pytest_tsbad.plugin._resume import Journal
-from pytest_tsbad.plugin._worker import FileRun, Worker
+from pytest_tsbad.plugin._options import GATES
+from pytest_tsbad.plugin._plan import CorpusTest
+from pytest_tsbad.plugin._reports import Aggregate
+from pytest_tsbad.plugin._unjudged import not_run, nothing_to_run, unclaimed_baselines
+from pytest_tsbad.plugin._worker import Worker
 
-# Options under which another run judges the tests that this one leaves out: --lf, and those of
-# pytest-split and pytest-testmon.
-PARTIAL_RUNS = ("lf", "splits", "testmon", "testmon_forceselect")
-
-
-@dataclass(frozen=True)
-class Aggregate:
-    """An item that does not run: the controller reports for it, once every file has a result."""
-
-    nodeid: str
-    location: tuple[str, int | None, str]
-    keywords: tuple[str, ...] = ()
-    selected: bool = True
+if TYPE_CHECKING:
+    from pytest_tsbad.plugin._collect import Collection
 
 
 @dataclass
@@ -52,36 +42,30 @@ class Schedule:
 
 
 class Scheduler:
-    def __init__(
-        self,
-        options: Options,
-        session: pytest.Session,
-        tests: list[CorpusTest],
-        collected: set[pytest.Item],
-    ) -> None:
-        self.options, self.session, self.config = options, session, options.config
-        self.collected = collected  # before any was deselected
+    def __init__(self, collection: Collection, session: pytest.Session) -> None:
+        self.collection, self.session = collection, session
+        self.options, self.config = collection.options, session.config
         self.selected = set(session.items)
-        self.all_tests = tests
-        self.tests = [test for test in tests if not self.selected.isdisjoint(test.every_item)]
+        self.all_tests = collection.tests
+        self.tests = [t for t in self.all_tests if not self.selected.isdisjoint(t.every_item)]
 
-    def schedule(
-        self,
-        skipped_modules: Mapping[str, tuple[str, bytes]],
-        baseline_files: Collection[Path],
-        imported: Collection[Path],
-    ) -> Schedule:
+    def schedule(self) -> Schedule:
         """Make the session's items the list to run."""
-        options = self.options
+        options, session = self.options, self.session
         results = Results(options.seed, shard=options.shard)
         schedule = Schedule(results, usage_errors=list(dict.fromkeys(self._errors())))
         if not schedule.usage_errors and not self.config.option.collectonly:
-            results.not_run = self._not_run(skipped_modules)
-            self._account_for(baseline_files, imported, results)
-            if not results.not_run and not self.session.testsfailed:  # else that says why
-                schedule.usage_errors += self._pointless(results)
+            results.not_run = not_run(self.collection, self.tests)
+            running = any(test.plan for test in self.tests)
+            results.findings += unclaimed_baselines(self.collection, running=running)
+            explained = results.not_run or session.testsfailed
+            if not explained and (finding := nothing_to_run(options, session, self.tests)):
+                if finding.fails:
+                    schedule.usage_errors.append(finding.text)
+                else:
+                    results.findings.append(finding)
         if schedule.usage_errors:
-            self.session.items.clear()
+            session.items.clear()
         elif not self.config.option.collectonly:
             self._arrange(schedule)
         return schedule
@@ -90,18 +74,15 @@ class Scheduler:
         planned = [(test, test.plan) for test in self.tests if test.plan]
         if not planned:
             return
-        journal = Journal(self.options, [test for test, _ in planned])
-        worker = Worker(self.options, journal, [test for test, _ in planned])
-        self.config.pluginmanager.register(worker, "tsbad-worker")
-        schedule.results.notes += journal.notes
+        runs = []
         replacements: dict[pytest.Item, list[pytest.Function]] = {}
         for test, plan in planned:
             names, withheld = self._files_to_run(test, plan)
             schedule.results.tests[test.id] = Evaluation(plan, withheld=withheld)
             for name in names:
-                test.items[name].stash[FILE_RUN] = FileRun(self.options, test, plan, name)
+                runs.append(FileRun(self.options, test, plan, name))
+                test.items[name].stash[FILE_RUN] = runs[-1]
                 schedule.files[test.items[name].nodeid] = test.id, name
-            worker.clear_scores(test, names)
             replacements |= {
                 item: [item] if name in names else [] for name, item in test.items.items()
             }
@@ -110,152 +91,42 @@ class Scheduler:
                 wanted = last in self.selected or plan.saving  # saving is the aggregate's work
                 aggregate = Aggregate(last.nodeid, last.location, tuple(last.keywords), wanted)
                 schedule.aggregates[test.id] = aggregate
-                worker.aggregates[last.nodeid] = last
                 files = (test.items[name] for name in names)
                 replacements[last] = [item for item in files if item not in self.selected]
         items = [new for item in self.session.items for new in replacements.get(item, [item])]
         workers = getattr(self.config, "workerinput", {}).get("workercount", 1)
         self.session.items[:] = _largest_first(items, workers) if workers > 1 else items
 
-    def _files_to_run(self, test: CorpusTest, plan: Plan) -> tuple[list[str], str | None]:
+        worker = Worker(self.options, runs)
+        self.config.pluginmanager.register(worker, "tsbad-worker")
+        schedule.results.stamp = worker.stamper.stamp
+        if self.options.resume and not worker.journal.records:
+            text = "nothing was resumed: pytest's cache has no record of these files"
+            schedule.results.findings.append(note("not-resumed", text))
+
+    def _files_to_run(self, test: CorpusTest, plan: Plan) -> tuple[list[str], Withheld | None]:
         """The files, and why they are not to be judged as a whole."""
         expected = list(plan.quick or plan.files)
-        names, withheld = [n for n in plan.files if test.items[n] in self.selected], None
+        names = [name for name in plan.files if test.items[name] in self.selected]
+        withheld: Withheld | None = None
         if test.last in self.selected:
             # It brings back what another plugin or --lf took, and all files if it is alone.
             # What the user took stays out, and `judge` fails the aggregate for it.
-            kept = [name for name in expected if not self._removed_by(test.items[name])]
+            kept = [n for n in expected if not self.options.filter_against(test.items[n])]
             names = kept or expected
-        elif not plan.saving:
-            # With every file at hand, only the command itself can spare the aggregate.
-            spared = self._removed_by(test.last) in self.options.typed_filters
-            withheld = DESELECTED if spared or set(expected) - set(names) else None
+        elif not plan.saving and set(expected) - set(names):
+            withheld = "deselected"
         names = [name for name in names if name in expected] or names
         if self.options.shard:
             index, count = self.options.shard
             shards = shard_of({name: test.series[name].size for name in expected}, count)
-            names = [name for name in names if shards.get(name) == index]
-            withheld = "`tsbad merge` judges all shards together"
+            return [name for name in names if shards.get(name) == index], "shard"
         return names, withheld
-
-    def _removed_by(self, item: pytest.Item) -> str | None:
-        """The value of the -k or --deselect that leaves the item out."""
-        keyword: str = self.config.option.keyword.strip()
-        if keyword and not matches_keyword(item, keyword):
-            return keyword
-        prefixes: list[str] = self.config.option.deselect or []
-        return next((prefix for prefix in prefixes if item.nodeid.startswith(prefix)), None)
-
-    def _not_run(self, skipped_modules: Mapping[str, tuple[str, bytes]]) -> dict[str, str]:
-        """The gated tests that the run asks for and will not run, each with the cause."""
-        options = self.options
-        for_all = options.for_corpus_tests and not options.names_tests
-        running = any(test.plan for test in self.tests)
-        causes = {
-            test.id: f"no corpus is given: {test.not_run}"
-            for test in self.tests
-            if test.gated and test.not_run and (running or for_all or self._picked_out(test))
-        }
-        if not any(test.gated for test in self.tests):
-            for test in self.all_tests:
-                if test.gated and (cause := self._deselected_unawares(test)):
-                    causes[test.id] = cause
-        narrowed = self.config.option.keyword.strip() in options.typed_filters
-        asked = options.typed_corpus or options.mode != "check" or options.shard
-        for name, (cause, text) in skipped_modules.items():
-            named = self._picks_out_module(text)
-            if running or causes or ((asked or named) and not narrowed and not options.names_tests):
-                causes[name] = cause
-        return causes
-
-    def _picks_out_module(self, text: bytes) -> bool:
-        """Whether `-m` picks out a corpus test that has the markers in a skipped module's text."""
-        own = {name for name in self.options.named_markers if f"mark.{name}".encode() in text}
-        named = self.options.names_marker(own)
-        return named and matches_names(own | OWN_MARKERS, self.config.option.markexpr)
-
-    def _picked_out(self, test: CorpusTest) -> bool:
-        """Whether the command has the test's node id, or `-m` picks it out by a marker."""
-        markers = (mark.name for mark in test.last.iter_markers())
-        by_marker = self.options.names_marker(markers) and self._matches_markers(test.last)
-        return by_marker or self.options.names_node(test.last)
-
-    def _matches_markers(self, item: pytest.Item) -> bool:
-        expression = self.config.option.markexpr
-        return not expression or matches_markers(item, expression)
-
-    def _deselected_unawares(self, test: CorpusTest) -> str | None:
-        """What took away a test that was asked for, unless the user typed it to do so."""
-        options = self.options
-        reached = [item for item in test.every_item if item in self.collected]
-        asked = (options.typed_corpus and not options.names_tests) or self._picked_out(test)
-        if not reached or not asked:
-            return None
-        value = self._removed_by(reached[-1])
-        if value in options.typed_filters:
-            return None
-        if not self._matches_markers(reached[-1]):
-            return f'-m "{self.config.option.markexpr}" leaves it out: add -m tsb_ad'
-        if value:
-            return f'"{value}" in addopts leaves it out'
-        if any(self.config.getoption(name, None) for name in PARTIAL_RUNS):
-            return None
-        return "a hook in a conftest.py or another plugin leaves it out"
-
-    def _account_for(
-        self, baseline_files: Collection[Path], imported: Collection[Path], results: Results
-    ) -> None:
-        """A baseline that belongs to no test has lost its marker, or its test was renamed."""
-        if self.options.names_tests or any(test.error for test in self.all_tests):
-            return  # some tests are not known
-        paths = [test.baseline_path for test in self.all_tests if test.baseline_path]
-        owned = {one.resolve() for path in paths for one in (path, demo_path(path))}
-        for path in (path for path in baseline_files if path.resolve() not in owned):
-            name = path.relative_to(path.parent.parent).as_posix()
-            if not may_be_owned(path, self.config.rootpath, imported):
-                results.problems.append(
-                    f"the baseline {name} belongs to no test. Give its test the tsb_ad_baseline "
-                    "marker again, rename the file after the test, or delete it"
-                )
-            elif any(test.plan for test in self.tests):  # as under `collect_ignore`
-                results.notes.append(f"not judged: {name}, whose test was not collected")
-
-    def _pointless(self, results: Results) -> Iterator[str]:
-        """Options that promise a judgement, in a run that has no test to judge."""
-        options, config = self.options, self.config
-        with_baseline = any(test.plan and test.plan.gate for test in self.tests)
-        if (options.mode != "check" or options.quick) and not with_baseline:
-            option = "--tsb-ad-quick" if options.quick else "--tsb-ad-save-baseline"
-            yield f"{option}: no selected test has a tsb_ad_baseline marker and a corpus"
-        if any(test.plan for test in self.tests):
-            return
-        if options.shard:
-            yield "--tsb-ad-shard: no selected test uses a series fixture"
-        elif self.tests:
-            only_ours = options.named_markers and len(self.tests) == len(self.selected)
-            cause = f"no corpus is given for the selected test: {self.tests[0].not_run}"
-            if options.given or "tsb_ad" in options.named_markers or only_ours:
-                yield cause
-            elif self._picked_out(self.tests[0]):
-                results.notes.append(cause)
-        elif options.typed_corpus:
-            narrowed = any(config.getoption(name, None) for name in ("keyword", "deselect", "lf"))
-            if (
-                narrowed
-                or options.names_tests
-                or any(self._matches_markers(t.last) for t in self.all_tests)
-            ):
-                results.notes.append("no corpus test was selected, so nothing was judged")
-            elif self.all_tests:
-                option = f'-m "{config.option.markexpr}"'
-                yield f"a corpus is given, but {option} leaves out its tests: add -m tsb_ad"
-            else:
-                yield "a corpus is given, but no selected test uses a series fixture"
 
     def _errors(self) -> Iterator[str]:
         # A corpus that cannot be listed has no items by file, so a node id selects none of them.
         for test in self.all_tests:
-            if test.error and (test in self.tests or self.options.names_node(test.last)):
+            if test.error and (test in self.tests or self.options.names(test.last)):
                 yield test.error
         known = {item for test in self.tests for item in test.every_item}
         known_ids = {item.nodeid for test in self.all_tests for item in test.every_item}

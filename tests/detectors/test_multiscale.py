@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from pytest_tsbad import checks, corpus, protocol
 from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._engine import detect as engine
 from pytest_tsbad.detectors import Job, multiscale_rcf, run
 from pytest_tsbad.detectors._windows import nearest, windows_of
 from pytest_tsbad.metrics import auc_pr, find_window, vus_pr
@@ -213,7 +214,7 @@ def test_the_real_tuning_files(real_data):
     figures = []
     for series in corpus.open_corpus(corpus.guess_kind(path), path).series:
         if series.split == "tuning":
-            scores = protocol.detect(protocol.LEADERBOARD, series, multiscale_rcf(), seed=0).test
+            scores = engine.detect(protocol.LEADERBOARD, series, multiscale_rcf(), seed=0).test
             figures.append(vus_pr(series.labels, scores, window=find_window(series.values)))
     assert len(figures) == 10
     assert np.mean(figures) > 0.8

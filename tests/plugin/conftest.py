@@ -4,6 +4,7 @@ import importlib
 import json
 import os
 import pkgutil
+import subprocess
 import textwrap
 
 import numpy as np
@@ -93,6 +94,26 @@ class Repo:
         assert self.run("--tsb-ad-json=out.json", *args).ret == 0
         return self.read("out.json")["tests"][test]
 
+    def codes(self, *args):
+        """Those of the findings that fail the main job, whether they are the run's or a test's."""
+        return self.failures(self.flag, "-m", "slow", *args)
+
+    def failures(self, *args):
+        """The same for pytest with just these arguments. Its exit code has to agree."""
+        code = self.pytest(*args, "--tsb-ad-json=out.json").ret
+        found = {one["code"] for one in self.findings() if one["fails"]}
+        assert code == (1 if found else 0)
+        return found
+
+    def findings(self):
+        """All that the last out.json says."""
+        results = self.read("out.json")
+        verdicts = [results, *(test["verdict"] for test in results["tests"].values())]
+        return [finding for verdict in verdicts for finding in verdict["findings"]]
+
+    def said(self, code):
+        return "\n".join(one["text"] for one in self.findings() if one["code"] == code)
+
     def calls(self):
         """What the tests have passed to `note` since this was last asked."""
         log = self.path / "calls.log"
@@ -113,6 +134,18 @@ def repo(pytester, monkeypatch):
     monkeypatch.setattr("sys.dont_write_bytecode", True)
     monkeypatch.setenv("PYTEST_ADDOPTS", f"{os.environ['PYTEST_ADDOPTS']} --assert=plain")
     return Repo(pytester)
+
+
+@pytest.fixture
+def git(repo):
+    """Makes the repository a checkout, and runs git in it."""
+
+    def run(*args):
+        author = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        subprocess.run(["git", *author, *args], cwd=repo.path, check=True, capture_output=True)
+
+    run("init")
+    return run
 
 
 @pytest.fixture

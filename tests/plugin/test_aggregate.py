@@ -213,7 +213,6 @@ def test_last_failed_runs_the_aggregates_that_exitfirst_never_reached(repo, monk
     [
         (["-k", "Alpha"], {"passed": 4}, "only 4 of 6 files were selected"),
         (["-k", "not (901 or aggregate)"], {"passed": 5}, "only 5 of 6 files were selected"),
-        (["-k", "not aggregate"], {"passed": 6}, "the aggregate item was deselected"),
     ],
 )
 def test_a_part_of_the_files_judges_no_floor_and_says_so(repo, args, outcomes, note):
@@ -290,6 +289,7 @@ def test_exitfirst_stops_at_a_file_and_last_failed_then_runs_all(repo):
 
 @pytest.mark.parametrize("stop", ["pytest.exit('enough', 0)", "raise KeyboardInterrupt"])
 def test_a_run_that_stops_early_leaves_no_green_results(repo, stop):
+    repo.results()
     repo.write(f"""
         @pytest.mark.tsb_ad_floor(auc_roc=0.8)
         def test_it(tsb_ad_m_series, tsb_ad):
@@ -297,8 +297,7 @@ def test_a_run_that_stops_early_leaves_no_green_results(repo, stop):
                 {stop}
             tsb_ad.evaluate(good)
     """)
-    (repo.path / "out.json").write_text('{"status": "passed"}')
     args = (repo.flag, "--tsb-ad-json=out.json")
     result = repo.pytester.runpytest_inprocess(*args, no_reraise_ctrlc=True)
     assert result.ret == pytest.ExitCode.INTERRUPTED
-    assert repo.read("out.json")["problems"] == ["the run stopped early"]
+    assert [one["code"] for one in repo.findings() if one["fails"]] == ["stopped"]

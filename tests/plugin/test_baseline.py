@@ -1,7 +1,7 @@
 """Saving a baseline, and being judged by it."""
 
 import json
-import re
+import os
 
 import pytest
 
@@ -32,10 +32,6 @@ def gated(repo):
     return repo
 
 
-def uncosted(repo):
-    return re.sub(r'"cost": {.*?}', "", (repo.path / NAME).read_text(), flags=re.DOTALL)
-
-
 def test_saving_runs_every_fixture_afresh_on_each_files_own_seeds(gated):
     baseline = gated.read(NAME)
     assert baseline["seeds"] == [2026, 2027, 2028, 2029, 2030]
@@ -48,11 +44,11 @@ def test_saving_runs_every_fixture_afresh_on_each_files_own_seeds(gated):
     assert f'"auc_pr": {json.dumps(stored)},' in (gated.path / NAME).read_text()
 
 
-def test_xdist_saves_the_same_bytes_but_for_the_cost(gated):
-    expected = uncosted(gated)
+def test_xdist_saves_the_same_bytes(gated):
+    expected = (gated.path / NAME).read_bytes()
     (gated.path / NAME).unlink()
     assert gated.run(SAVE, "-n2").ret == 0
-    assert uncosted(gated) == expected
+    assert (gated.path / NAME).read_bytes() == expected
 
 
 def test_a_fresh_seed_passes(gated):
@@ -127,9 +123,8 @@ def test_a_gain_passes_with_a_hint(repo, monkeypatch):
     monkeypatch.setenv("BREAK", "905")
     assert repo.run(SAVE).ret == 0
     monkeypatch.delenv("BREAK")
-    result = repo.run()
-    result.assert_outcomes(passed=7)
-    result.stdout.fnmatch_lines([f"*clearly improved*{SAVE}"])
+    assert not repo.codes()
+    assert SAVE in repo.said("improved")
 
 
 def test_lower_is_better_is_judged_the_right_way_round(repo, monkeypatch):
@@ -148,23 +143,29 @@ def edit(repo, old, new):
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"),
+    ("change", "code", "named"),
     [
-        (lambda repo: (repo.path / NAME).unlink(), f"there is no baseline at {NAME}"),
+        (lambda repo: (repo.path / NAME).unlink(), "no-baseline", NAME),
         (
             lambda repo: mark(repo, "tsb_ad_baseline", "tsb_ad(fit_on='all')"),
-            "*another protocol: fit_on was 'train' and is 'all'",
+            "other-protocol",
+            "fit_on was 'train' and is 'all'",
         ),
-        (lambda repo: mark(repo, "tsb_ad_baseline(metrics='point_f1')"), "*not hold point_f1"),
-        (lambda repo: repo.add_file(2, "Alpha", seed=99), "*made on other data*902*"),
-        (lambda repo: repo.add_file(7, "Beta"), "*does not have 907*"),
+        (
+            lambda repo: mark(repo, "tsb_ad_baseline(metrics='point_f1')"),
+            "other-metrics",
+            "point_f1",
+        ),
+        (lambda repo: repo.add_file(2, "Alpha", seed=99), "other-data", "902"),
+        (lambda repo: repo.add_file(7, "Beta"), "new-file", "907"),
     ],
 )
-def test_a_baseline_that_does_not_fit_fails_with_cause_and_command(gated, change, cause):
+def test_a_baseline_that_does_not_fit_fails_with_cause_and_command(gated, change, code, named):
     change(gated)
-    result = gated.run()
+    result = gated.run("--tsb-ad-json=out.json")
     assert result.ret == 1
-    result.stdout.fnmatch_lines([cause, f"*{SAVE}", "FAILED *aggregate*"])
+    assert named in gated.said(code)
+    result.stdout.fnmatch_lines([f"*{named}*", f"*{SAVE}", "FAILED *aggregate*"])
     assert gated.run(SAVE).ret == 0
     assert gated.run().ret == 0
 
@@ -180,7 +181,7 @@ def test_a_baseline_that_does_not_fit_fails_with_cause_and_command(gated, change
         ),
         (lambda repo: edit(repo, '"auc_pr": [', '"auc_pr": [NaN, '), "*damaged: it holds NaN"),
         (lambda repo: edit(repo, '"auc_pr": [', '"auc": ['), "*does not have the metrics*"),
-        (lambda repo: edit(repo, '"format": 2', '"format": 9'), "*upgrade pytest-tsbad"),
+        (lambda repo: edit(repo, '"format": 3', '"format": 9'), "*upgrade pytest-tsbad"),
         (lambda repo: (repo.corpus / f"{repo.names[0]}.csv").unlink(), "*this run lacks: 901*"),
     ],
 )
@@ -223,11 +224,24 @@ def test_a_baselines_diff_opens_with_the_aggregates_and_shows_only_what_changed(
 
 
 @pytest.mark.parametrize("option", [SAVE, ACCEPT])
-def test_saving_cannot_be_left_in_addopts(gated, option):
-    gated.pytester.makeini(f"[pytest]\naddopts = {option}")
+@pytest.mark.parametrize("addopts", ["{}", "@args.txt"])
+def test_saving_cannot_be_left_in_addopts(gated, option, addopts):
+    gated.pytester.maketxtfile(args=option)
+    gated.pytester.makeini(f"[pytest]\naddopts = {addopts.format(option)}")
     result = gated.run()
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     result.stderr.fnmatch_lines([f"*{option} in addopts would turn the gate off*"])
+
+
+def test_accepting_may_come_from_the_commands_own_file_but_not_from_the_variable(
+    gated, monkeypatch
+):
+    gated.pytester.maketxtfile(args=ACCEPT)
+    monkeypatch.setenv("BREAK", "905")
+    assert not gated.codes("@args.txt")
+    assert gated.said("saved")
+    monkeypatch.setenv("PYTEST_ADDOPTS", f"{os.environ['PYTEST_ADDOPTS']} @args.txt")
+    assert gated.run().ret == pytest.ExitCode.USAGE_ERROR
 
 
 @pytest.mark.filterwarnings("ignore:.*every score is")
@@ -237,9 +251,8 @@ def test_a_baseline_of_constant_scores_is_refused(repo):
         def test_it(tsb_ad_m_series, tsb_ad):
             tsb_ad.evaluate(lambda train, test: np.zeros(len(test)))
     """)
-    result = repo.run(SAVE, ACCEPT)
-    result.stdout.fnmatch_lines(["*scores are constant*"])
-    assert (result.ret, (repo.path / NAME).exists()) == (1, False)
+    assert repo.codes(SAVE, ACCEPT) == {"not-saved", "all-constant"}
+    assert not (repo.path / NAME).exists()
 
 
 def test_a_skipped_test_does_not_keep_the_others_from_saving(repo):
@@ -268,9 +281,8 @@ def test_a_change_inside_a_transform_is_noticed(repo):
     repo.write(source.format("(2 + 4e-16)"))  # as on another machine
     assert repo.run().ret == 0
     repo.write(source.format(2.1))
-    result = repo.run()
-    assert result.ret == 1
-    result.stdout.fnmatch_lines(["*the transform of 901* has changed"])
+    assert repo.codes() == {"other-data"}
+    assert "the transform of 901" in repo.said("other-data")
 
 
 def test_a_quick_run_judges_some_files_and_says_so(gated, monkeypatch, workers):
@@ -326,9 +338,8 @@ def test_saving_some_files_cannot_get_round_a_floor(gated, monkeypatch):
     before = (gated.path / NAME).read_bytes()
     mark(gated, "tsb_ad_baseline", "tsb_ad_floor(auc_roc=0.9)")
     monkeypatch.setenv("BREAK", "90")
-    result = gated.run(SAVE, ACCEPT, "-k", "905")
-    result.stdout.fnmatch_lines(["*was not saved", "*not above the floor*"])
-    assert (result.ret, (gated.path / NAME).read_bytes()) == (1, before)
+    assert gated.codes(SAVE, ACCEPT, "-k", "905") == {"not-saved", "floor-missed"}
+    assert (gated.path / NAME).read_bytes() == before
 
 
 def test_saving_names_the_files_that_leave_the_baseline(gated):
@@ -343,9 +354,7 @@ def test_results_cannot_be_written_over_a_baseline(gated):
 
 def test_saving_some_files_under_other_seeds_is_refused(gated):
     before = (gated.path / NAME).read_bytes()
-    result = gated.run(SAVE, "-k", "905", "--tsb-ad-seed=1")
-    assert result.ret == 1
-    result.stdout.fnmatch_lines(["*was not saved", "*other seeds*", "*select every file"])
+    assert gated.codes(SAVE, "-k", "905", "--tsb-ad-seed=1") == {"not-saved", "other-seeds"}
     assert (gated.path / NAME).read_bytes() == before
 
 

@@ -24,10 +24,10 @@ def shards(repo, count, *args):
 
 
 def untimed(results):
+    del results["stamp"]  # each run has imported a little more
     for test in results["tests"].values():
         for file in test["files"].values():
-            del file["seconds"], file["cost"]
-        test["verdict"]["notes"] = [note for note in test["verdict"]["notes"] if "CPU" not in note]
+            del file["seconds"]
     return results
 
 
@@ -45,8 +45,7 @@ def test_merged_shards_are_exactly_one_run(repo, monkeypatch, broken, count, cod
 
 def test_a_save_in_shards_is_the_save_of_one_run(repo, monkeypatch, capsys):
     def saved():
-        baseline = repo.read(path.name)
-        return baseline | {"files": {n: f | {"cost": None} for n, f in baseline["files"].items()}}
+        return path.read_bytes()
 
     path = repo.path / "test_det.test_it.baseline.json"
     repo.write(JUDGED.replace("0.8", "0.1"))
@@ -108,6 +107,36 @@ def test_merge_refuses_shards_that_are_not_one_run(repo, capsys):
     assert "differs in its corpus" in second()
     (repo.path / "2.json").write_text((repo.path / "2.json").read_text()[:-50])
     assert "2.json is damaged" in refusal("1.json", "2.json")
+
+
+@pytest.mark.parametrize("changed", ["detector.py", "late.py", "sub/conftest.py", "model.json"])
+def test_merge_refuses_shards_of_different_code(repo, git, capsys, changed):
+    repo.write("import detector\n" + JUDGED.split("\n", 2)[2] + "    import late")
+    repo.pytester.makepyfile(detector="", late="", **{"sub/conftest": "", "top/conftest": ""})
+    repo.pytester.makefile(".json", model="{}")
+    git("add", "model.json")
+    assert main(["merge", *shards(repo, 2)]) == 0
+    (repo.path / changed).write_text("[]")
+    assert repo.run("--tsb-ad-shard=2/2", "--tsb-ad-json=2.json", "-n2").ret == 0
+    assert main(["merge", "1.json", "2.json"]) == 4
+    assert changed in capsys.readouterr().err.partition("different code")[2]
+
+
+def test_shards_of_one_commit_merge_from_different_machines(repo, git, tmp_path):
+    """The second has another path, Windows's line ends, no file of ours, and a newer package."""
+    repo.pytester.makeconftest("import package")
+    repo.pytester.makeini("[pytest]\npythonpath = site-packages")
+    git("add", "test_det.py", "conftest.py", "tox.ini")
+    git("commit", "-m", "Add the gate")
+    git("clone", "--config=core.autocrlf=true", ".", str(tmp_path))
+    assert b"\r\n" in (tmp_path / "test_det.py").read_bytes()
+    for index, folder in enumerate([repo.path, tmp_path], 1):
+        (folder / "site-packages").mkdir()
+        (folder / "site-packages/package.py").write_text(f"__version__ = '{index}.0'")
+        args = [repo.flag, f"--tsb-ad-shard={index}/2", f"--tsb-ad-json={repo.path}/{index}.json"]
+        subprocess.run([sys.executable, "-m", "pytest", *args], cwd=folder, check=True)
+    assert main(["merge", "1.json", "2.json", "--json=out.json"]) == 0
+    assert "package (1.0, 2.0)" in repo.said("versions-differ")
 
 
 def test_shards_are_balanced_by_size():

@@ -1,13 +1,24 @@
 """`max_slowdown` and `max_memory`, in a real run."""
 
+import os
+
 import pytest
 
 COSTLY = """
-import time
+import threading, time
+
+loaded = []
 
 def costly(train, test):
-    held = np.ones(int(os.environ.get("MIB", 20)) * 2**17)
-    end = time.process_time() + float(os.environ.get("SECONDS_OF_WORK", 0.02))
+    note(len(test), any(thread.name == "tsbad-cost" for thread in threading.enumerate()))
+    seconds = float(os.environ.get("SECONDS_OF_WORK", 0.02))
+    if not loaded:
+        loaded.append(np.ones(int(os.environ.get("LOADING_MIB", 0)) * 2**17))
+        seconds += float(os.environ.get("LOADING_SECONDS", 0))
+    assert len(test) >= int(os.environ.get("FEWEST_ROWS", 0))
+    largest = len(test) == 700
+    held = np.ones((20 + largest * int(os.environ.get("MIB", 0))) * 2**17)
+    end = time.process_time() + seconds
     while time.process_time() < end:
         pass
     return good(train, test)
@@ -21,31 +32,65 @@ SAVE = "--tsb-ad-save-baseline"
 
 
 @pytest.mark.parametrize(
-    ("bound", "variable", "value", "remark"),
-    [
-        ("max_slowdown=3", "SECONDS_OF_WORK", "0.25", "much slower"),
-        ("max_memory=2", "MIB", "80", "much more memory"),
-    ],
+    ("bound", "variable", "value"),
+    [("max_slowdown=3", "SECONDS_OF_WORK", "0.25"), ("max_memory=2", "MIB", "400")],
 )
-def test_a_costlier_detector_fails_its_bound_and_gets_a_remark_without_one(
-    repo, monkeypatch, bound, variable, value, remark
-):
+def test_a_costlier_detector_fails_its_bound(repo, monkeypatch, bound, variable, value, workers):
     repo.write(COSTLY.format(bound))
-    assert repo.run(SAVE).ret == 0
-    assert repo.run().ret == 0
+    assert not repo.codes(SAVE, workers)
+    assert not repo.codes(workers)
     monkeypatch.setenv(variable, value)
-    result = repo.run()
-    result.assert_outcomes(passed=4, failed=1)
-    result.stdout.fnmatch_lines([f"*{remark}*which is over {bound}", "*--tsb-ad-accept"])
+    assert repo.codes(workers) == {"over-budget"}
+    assert f"which is over {bound}" in repo.said("over-budget")
+    assert repo.codes(SAVE) == {"over-budget", "not-saved"}
+    assert not repo.codes("--tsb-ad-accept")
+    assert not repo.codes()
+
+
+def test_without_a_bound_nothing_is_metered_or_warmed_up(repo):
     repo.write(COSTLY.format(""))
-    result = repo.run()
-    assert result.ret == 0
-    result.stdout.fnmatch_lines([f"*{remark}*"])
+    repo.run(SAVE)
+    repo.calls()
+    assert not repo.codes()
+    assert repo.calls() == [f"{rows} False" for rows in (550, 600, 650, 700)]
+    repo.write(COSTLY.format("max_memory=2"))
+    assert repo.codes() == {"no-cost"}
+    assert repo.calls() == ["500 False"] * 4 + [f"{rows} True" for rows in (550, 600, 650, 700)]
+    assert not repo.codes(SAVE)
+    assert not repo.codes()
+
+
+@pytest.mark.parametrize("fewest_rows", ["0", "550"], ids=["small call", "full call"])
+def test_loading_the_detector_is_no_cost(repo, monkeypatch, fewest_rows):
+    repo.write(COSTLY.format("max_slowdown=3, max_memory=2"))
+    assert not repo.codes(SAVE)
+    for name, value in {"LOADING_SECONDS": "1", "LOADING_MIB": "200"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("FEWEST_ROWS", fewest_rows)
+    assert not repo.codes()
+
+
+def test_under_coverage_time_is_neither_judged_nor_stored(repo, monkeypatch):
+    def covered(*args):
+        options = (repo.flag, "--cov=.", "--tsb-ad-json=out.json", *args)
+        return repo.pytester.runpytest_subprocess(*options).ret
+
+    monkeypatch.setenv(
+        "PYTEST_ADDOPTS", os.environ["PYTEST_ADDOPTS"].replace("no:pytest_cov", "no:x")
+    )
+    repo.write(COSTLY.format("max_slowdown=2, max_memory=2"))
+    assert covered(SAVE) == 0
+    assert repo.codes() == {"no-cost"}
+    assert not repo.codes(SAVE)
+    monkeypatch.setenv("SECONDS_OF_WORK", "0.2")
+    assert covered() == covered(SAVE) == 0
+    assert repo.said("time-not-judged")
+    assert repo.codes() == {"over-budget"}
+    monkeypatch.setenv("MIB", "100")
+    assert covered() == 1
 
 
 def test_a_bound_on_recorded_scores_is_refused(repo):
     record = "record(np.arange(len(tsb_ad_m_series.labels) - 200))"
     repo.write(COSTLY.format("max_slowdown=2").replace("evaluate(costly)", record))
-    result = repo.run(SAVE)
-    assert result.ret == 1
-    result.stdout.fnmatch_lines(["*tsb_ad.evaluate() measures it*"])
+    assert repo.codes(SAVE) == {"no-cost", "not-saved"}

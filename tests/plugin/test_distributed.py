@@ -24,13 +24,14 @@ def test_broken(tsb_ad_m_series, tsb_ad):
 
 
 def observed(repo, *args):
-    """The exit code, the JUnit outcomes and the results, less the timings."""
+    """The exit code, the JUnit outcomes and the results, less the timings and the stamp."""
     code = repo.pytest("-m", "slow", "--junitxml=out.xml", "--tsb-ad-json=out.json", *args).ret
     cases = {
         case.get("name").removesuffix("@one"): [(part.tag, part.text) for part in case]
         for case in ElementTree.parse(repo.path / "out.xml").iter("testcase")
     }
     results = repo.read("out.json")
+    del results["stamp"]  # a worker imports more
     for test in results["tests"].values():
         for file in test["files"].values():
             del file["seconds"]
@@ -133,7 +134,7 @@ def test_a_second_run_on_one_output_is_refused_and_ctrl_c_leaves_a_failed_one(re
                 time.sleep(60)
             tsb_ad.evaluate(good)
     """)
-    (repo.path / "out.json").write_text("earlier")
+    repo.results()
     command = [sys.executable, "-m", "pytest", repo.flag, "--tsb-ad-json=out.json", workers]
     with subprocess.Popen(
         command,
@@ -155,13 +156,13 @@ def test_a_second_run_on_one_output_is_refused_and_ctrl_c_leaves_a_failed_one(re
 
 @pytest.mark.skipif(os.name == "nt", reason="sets a POSIX limit")
 def test_a_full_disk_fails_the_run_and_leaves_no_results(repo):
+    repo.results()
     # A limit on file size makes a write fail half-way, as a full disk does.
     repo.pytester.makeconftest("""
         import resource
 
         resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
     """)
-    (repo.path / "out.json").write_text("earlier")
     result = repo.pytester.runpytest_subprocess(repo.flag, "--tsb-ad-json=out.json")
     result.assert_outcomes(passed=7, failed=1)
     result.stdout.fnmatch_lines(["cannot write *out.json: File too large"])

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -122,12 +123,78 @@ def test_a_gate_that_did_not_run_is_listed_in_every_report(repo, source, name, w
     result.stdout.fnmatch_lines([NONE_JUDGED, f"  {name}: *"])
 
 
-def test_a_skipped_module_fails_only_a_run_that_asks_for_it(repo):
-    repo.pytester.makeini("[pytest]\nmarkers =\n nightly\n unit")
-    repo.write("pytest.importorskip('nonesuch')\n" + NIGHTLY)
-    repo.write("@pytest.mark.unit\ndef test_other(): pass", "test_other")
+@pytest.mark.parametrize("source", ["command", "file", "variable", "ini", "ini's file"])
+@pytest.mark.parametrize(
+    "args", [["--tsb-ad-demo", "-m", "not slow"], ["--tsb-ad-demo", "-k", "other"]], ids=" ".join
+)
+def test_options_ask_alike_wherever_they_come_from(repo, monkeypatch, source, args):
+    repo.write("def test_other(): pass", "test_other")
+    repo.pytester.maketxtfile(args="\n".join(args))
+    addopts = {"ini": shlex.join(args), "ini's file": "@args.txt"}.get(source, '-m "not slow"')
+    repo.pytester.makeini(f"[pytest]\naddopts = {addopts}")
+    if source == "variable":
+        monkeypatch.setenv("PYTEST_ADDOPTS", f"{os.environ['PYTEST_ADDOPTS']} {shlex.join(args)}")
+    typed = {"command": args, "file": ["@args.txt"]}.get(source, [])
+    assert repo.failures(*typed) == {"nothing-judged"}
+
+
+@pytest.mark.parametrize(
+    ("expression", "asks"),
+    [
+        ("slow and not gpu", True),
+        ("not not slow", True),
+        ("nightly(region='eu') or unit", True),
+        ("nightly(region='us') or unit", False),
+        ("not (slow or (gpu and net))", False),
+        ("not gpu", False),
+        ("slow and unit", False),
+    ],
+)
+def test_an_expression_asks_if_only_the_tests_markers_make_it_true(repo, expression, asks):
+    repo.pytester.makeini(
+        "[pytest]\nmarkers =\n nightly\n unit\n gpu\n net\ntsb_ad_m_path = corpus"
+    )
+    repo.write(NIGHTLY.replace("nightly", "nightly(region='eu')"))
+    repo.write(f"@pytest.mark.unit\n{OTHER}\ndef test_plain(): pass", "test_other")
+    result = repo.pytest("-m", expression)
+    assert result.ret == asks
+    assert ("test_det.py::test_it: FAILED" in result.stdout.lines) == asks
+
+
+def test_a_skipped_module_fails_no_project_that_has_no_corpus(repo):
+    repo.write("pytest.importorskip('nonesuch')  # no tsb_ad_baseline here")
+    repo.write(OTHER, "test_other")
+    result = repo.pytest("-m", "slow")
+    result.assert_outcomes(passed=1, skipped=1)
+    result.stdout.no_fnmatch_line("*tsb-ad*")
+
+
+@pytest.mark.parametrize("corpus", ["ini", "variable", "own data", "baseline", "-m tsb_ad"])
+def test_a_skipped_module_fails_a_run_that_asks_for_corpus_tests(repo, monkeypatch, corpus):
+    markers = "unit or tsb_ad" if corpus == "-m tsb_ad" else "slow"
+    ini = "[pytest]\nmarkers = unit\n"
+    repo.pytester.makeini(ini + "tsb_ad_m_path = corpus" if corpus == "ini" else ini)
+    if corpus == "variable":
+        monkeypatch.setenv("RCF_TSB_AD_M_PATH", "corpus")
+    elif corpus == "own data":
+        repo.pytester.makeconftest("import pytest_tsbad\nhosts = pytest_tsbad.csv_series('corpus')")
+    elif corpus == "baseline":
+        repo.write(BASELINED)
+        assert repo.run("--tsb-ad-save-baseline").ret == 0
+    repo.write("pytest.importorskip('nonesuch')\nfrom gates import *")
+    repo.write(f"@pytest.mark.unit\n{OTHER}", "test_other")
     assert repo.pytest().ret == repo.pytest("-m", "unit").ret == 0
-    assert repo.pytest("-m", "nightly or unit").ret == 1
+    assert repo.failures("-m", markers) == {"nothing-judged"}
+    assert list(repo.read("out.json")["not_run"]) == ["test_det.py"]
+
+
+def test_a_skipped_module_fails_no_part_of_a_run_whose_gate_another_part_judges(repo, monkeypatch):
+    monkeypatch.setenv(
+        "PYTEST_ADDOPTS", os.environ["PYTEST_ADDOPTS"].replace("no:pytest-split", "no:x")
+    )
+    repo.write("pytest.importorskip('nonesuch')", "test_gpu")
+    repo.write("\n".join(OTHER.replace("other", f"n{n}") for n in range(8)), "test_other")
+    assert [repo.run("--splits=2", f"--group={group}").ret for group in (1, 2)] == [0, 0]
 
 
 @pytest.mark.parametrize("args", [("-k", "not 902"), ("--deselect", "test_det.py::test_it[902")])
@@ -198,9 +265,8 @@ def test_a_baseline_that_belongs_to_no_test_fails_the_run(repo, edit, workers):
     for args in ([], ["test_other.py"], ["--ignore=test_det.py"], ["-k", "other"], ["--lf"]):
         assert repo.pytest(*args).ret == 0
     edit(repo)
-    result = repo.pytest(workers)
-    assert result.ret == 1
-    result.stdout.fnmatch_lines(["*test_det.test_it.baseline.json belongs to no test*"])
+    assert repo.failures(workers) == {"orphan-baseline"}
+    assert "test_det.test_it.baseline.json" in repo.said("orphan-baseline")
 
 
 def test_an_ordinary_test_beside_a_baseline_imports_no_numpy(repo):
@@ -287,9 +353,8 @@ def test_an_async_test_is_judged_like_any_other(inverted, monkeypatch):
     monkeypatch.setenv("PYTEST_ADDOPTS", os.environ["PYTEST_ADDOPTS"].replace("no:asyncio", "no:x"))
     source = (inverted.path / "test_det.py").read_text()
     inverted.write(source.replace("def test_it", "@pytest.mark.asyncio\nasync def test_it"))
-    result = inverted.run()
-    result.assert_outcomes(passed=6, failed=1)
-    result.stdout.fnmatch_lines(["*not above the floor*"])
+    inverted.run("--tsb-ad-json=out.json").assert_outcomes(passed=6, failed=1)
+    assert inverted.said("floor-missed")
 
 
 def test_a_floor_within_reach_of_chance_is_called_out(repo):
@@ -360,17 +425,12 @@ def test_a_skipped_folder_may_hold_anything(repo):
     repo.pytest().assert_outcomes(passed=1, skipped=1)
 
 
-def test_a_keyword_counts_as_typed_when_it_is_joined_to_other_flags(repo):
-    repo.write(OTHER, "test_other")
-    repo.run("-xvk", "other").assert_outcomes(passed=1)
-
-
-def test_addopts_cannot_keep_every_floor_from_being_judged(inverted):
+def test_with_every_file_at_hand_the_floors_are_judged_though_the_aggregate_is_not_selected(
+    inverted,
+):
+    assert inverted.codes("-k", "not aggregate") == {"floor-missed"}
     inverted.pytester.makeini("[pytest]\naddopts = -k 'not aggregate'")
-    result = inverted.run()
-    assert result.ret == 1
-    result.stdout.fnmatch_lines(["*not above the floor*"])
-    assert inverted.run("-k", "not aggregate").ret == 0
+    assert inverted.codes() == {"floor-missed"}
 
 
 def test_a_first_save_of_some_files_gets_round_no_floor(inverted):

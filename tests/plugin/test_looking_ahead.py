@@ -22,10 +22,9 @@ def test_a_new_or_longer_look_ahead_fails_until_it_is_accepted(repo, monkeypatch
     for rows in (5, 15):
         monkeypatch.setenv("AHEAD", str(rows))
         for args in ([], [SAVE]):
-            result = repo.run(*args, workers)
-            assert result.ret == 1
-            result.stdout.fnmatch_lines([f"*reads later rows*looks ahead by {rows} rows*"])
-            result.stdout.no_fnmatch_line("*To keep the gain*")
+            assert "new-look-ahead" in repo.codes(*args, workers)
+            assert f"looks ahead by {rows} rows" in repo.said("new-look-ahead")
+            assert not repo.said("improved")
         assert repo.run(SAVE, "--tsb-ad-accept").ret == 0
         result = repo.run()
         assert result.ret == 0

@@ -49,7 +49,10 @@ def test_expression_and_keyword_matcher(items):
 
 
 def test_expression_and_mark_matcher(items):
-    assert [_private.matches_markers(item, "slow") for item in items] == [True, False]
+    assert [_private.matches_markers(item.iter_markers(), "slow") for item in items] == [
+        True,
+        False,
+    ]
     assert [_private.matches_names({"slow"}, one) for one in ("slow", "not slow")] == [True, False]
 
 

@@ -249,7 +249,7 @@ def test_false_in_a_grid_is_no_text(repo, tsbad):
     ],
 )
 def test_a_wrong_command_names_its_cause_and_leaves_no_earlier_output(repo, tsbad, options, cause):
-    (repo.path / "out.md").write_text("an earlier run")
+    (repo.path / "out.md").write_text("## ✅ PASSED: Anomaly detection\n", "utf-8")
     assert cause in tsbad(f"run {options} --corpus corpus --markdown out.md", code=4)
     assert not (repo.path / "out.md").exists()
 

@@ -81,16 +81,17 @@ def test_a_corpus_whose_tests_are_all_left_out_is_an_error(repo, workers):
     result.stderr.fnmatch_lines(['*-m "not slow" leaves out its tests: add -m tsb_ad'])
 
 
-def test_a_corpus_without_any_test_for_it_is_an_error_unless_k_says_so(repo):
-    repo.write("pytest.importorskip('nonesuch')")
-    repo.write("def test_other(): pass", "test_other")
-    assert repo.pytest(repo.flag).ret == USAGE_ERROR
-    result = repo.pytest(repo.flag, "-k", "other")
+def test_a_corpus_without_any_test_for_it_is_an_error_unless_node_ids_say_so(repo):
+    repo.write("def test_other(): pass")
+    assert repo.pytest(repo.flag).ret == repo.pytest(repo.flag, "-k", "other").ret == USAGE_ERROR
+    result = repo.pytest(repo.flag, "test_det.py::test_other")
     assert result.ret == 0
     result.stdout.fnmatch_lines(["no corpus test was selected, so nothing was judged"])
 
 
-@pytest.mark.parametrize("expression", ["not slow", "not (slow or gpu)"])
+@pytest.mark.parametrize(
+    "expression", ["not slow", "not (slow or gpu)", "not (slow or (gpu and net))"]
+)
 def test_leaving_slow_tests_out_needs_no_corpus(repo, monkeypatch, expression):
     monkeypatch.setenv("RCF_TSB_AD_M_PATH", "nowhere")
     repo.write("def test_other(): pass", "test_other")

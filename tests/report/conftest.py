@@ -6,8 +6,8 @@ import pytest
 from pytest_tsbad._base.series import Data, Series
 from pytest_tsbad._engine.detect import Scores
 from pytest_tsbad._engine.measure import measure
-from pytest_tsbad._engine.result import FileResult
-from pytest_tsbad._gate.baseline import Baseline, Setup, stored
+from pytest_tsbad._engine.result import DataFacts, FileResult, ScoreFacts
+from pytest_tsbad._gate.baseline import Baseline, Entry, Setup
 from pytest_tsbad._gate.floor import Floor
 from pytest_tsbad._gate.limits import Tolerance
 from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Results
@@ -22,7 +22,8 @@ def make_run():
         files = {}
         for index, value in enumerate(values):
             figures = dict.fromkeys(protocol.measured, float(value))
-            files[f"f{index}"] = FileResult(1000, 2, 10 * (index + 1), "print", figures, figures)
+            data = DataFacts(1000, 2, 10 * (index + 1), "print")
+            files[f"f{index}"] = FileResult(data, ScoreFacts(), figures, figures)
         datasets = {name: "AB"[index % 2] for index, name in enumerate(files)}
         return Evaluation(Plan(Setup("corpus", protocol, transform), "some files", datasets), files)
 
@@ -42,14 +43,13 @@ def regression():
         series = Series("series", dataset, lambda: Data((column,), values, labels, rows // 10))
         good, bad = Scores(series.test[:, 0].copy(), seconds=0.25), Scores(-series.test[:, 0])
         before, after = (measure(FROZEN, series, s, 0, traced=True) for s in (good, bad))
-        unmeasured = replace(
-            before, positives=0, metrics={}, chance={}, left_out="no positives", trace=None
-        )
+        empty = replace(before.data, positives=0, left_out="no positives")
+        unmeasured = replace(before, data=empty, metrics={}, chance={}, trace=None)
 
         files = {"fine": before, broken: before, "empty": unmeasured}
         setup = Setup("corpus", FROZEN)
         datasets = dict.fromkeys(files, dataset)
-        baseline = Baseline(setup, (0,), {n: stored(file) for n, file in files.items()}, datasets)
+        baseline = Baseline(setup, (0,), {n: Entry.of(file, dataset) for n, file in files.items()})
         gate = Gate("baseline.json", Tolerance(("auc_roc",)), baseline, seeds=(0,))
         floors = (Floor("auc_roc", 0.3, "weighted"),)
         evaluation = Evaluation(

@@ -10,7 +10,8 @@ from pytest_tsbad import Protocol, Series
 from pytest_tsbad._base.series import Data
 from pytest_tsbad._engine.detect import Scores
 from pytest_tsbad._engine.measure import measure
-from pytest_tsbad._gate.baseline import Setup, stored
+from pytest_tsbad._engine.result import ScoreFacts
+from pytest_tsbad._gate.baseline import Entry, Setup
 from pytest_tsbad._gate.floor import Floor
 from pytest_tsbad._gate.limits import Change
 from pytest_tsbad._gate.model import Evaluation, Plan, Results, Verdict
@@ -88,7 +89,7 @@ def test_a_plot_shows_times_the_threshold_and_the_alerts(tmp_path):
 def test_a_trade_off_shows_its_gains_beside_its_losses(shown, regression):
     results = regression()
     evaluation = results.tests["test_it"]
-    evaluation.plan.gate.baseline.files["fine"] = stored(evaluation.files["broken"])
+    evaluation.plan.gate.baseline.files["fine"] = Entry.of(evaluation.files["broken"], "set")
     assert re.search(
         r"broken AUC-ROC 0.998 0.002 \S+ -0.997 worse fine AUC-ROC 0.002 0.998 \S+ \+0.997 better",
         shown(results),
@@ -109,7 +110,7 @@ def test_a_regressed_plot_draws_the_baselines_score_under_the_new_one(regression
     assert not 176 <= peak(score) <= 192
     assert peak(signal) == 288.5
     files = results.tests["test_it"].plan.gate.baseline.files
-    files["broken"] = replace(files["broken"], sketch=None)  # as in format 1
+    files["broken"] = replace(files["broken"], scores=ScoreFacts())  # as in format 1
     assert 'class="lane before"' not in html.render(judge(results))
 
 

@@ -17,8 +17,9 @@ from pytest_tsbad._compare.line_up import line_up
 from pytest_tsbad._compare.published import published_methods
 from pytest_tsbad._compare.runs import run_rows
 from pytest_tsbad._compare.significance import Ranking, paired, ranking
+from pytest_tsbad._engine.result import ScoreFacts
 from pytest_tsbad._gate.average import averages
-from pytest_tsbad._gate.baseline import Baseline, stored
+from pytest_tsbad._gate.baseline import Baseline, Entry
 from pytest_tsbad._gate.model import Results
 from pytest_tsbad._gate.storage import dump_baseline, dump_results
 from pytest_tsbad._gate.verdict import judge
@@ -105,12 +106,16 @@ def test_weak_evidence_claims_nothing(compare, make_run, moves, said):
     assert said in printed
 
 
+def with_facts(file, **facts):
+    return replace(file, data=replace(file.data, **facts))
+
+
 def test_only_files_in_common_count_and_the_rest_are_told(compare, make_run):
     old, new = make_run(LOW), make_run(HIGH[:10])
     del new.files["f9"]
     new.failures["f9"] = "crashed"
     for run in (old, new):
-        run.files["f0"] = replace(run.files["f0"], left_out="only 3 positives")
+        run.files["f0"] = with_facts(run.files["f0"], left_out="only 3 positives")
     printed = compare(old=old, new=new)
     assert f"mean 8 {LOW[1:9].mean():.3f} {HIGH[1:9].mean():.3f}" in printed
     assert "left out: 3 of the 12 files of old" in printed
@@ -123,11 +128,12 @@ def test_each_metric_is_averaged_as_in_the_run(compare, make_run):
     runs = {"a": make_run(LOW, protocol), "b": make_run(HIGH, protocol)}
     for run in runs.values():
         for name, file in run.files.items():
-            run.files[name] = replace(file, weights={"false_alarm_rate": 1000 - file.positives})
+            weights = {"false_alarm_rate": 1000 - file.data.positives}
+            run.files[name] = with_facts(file, weights=weights)
         alarms = {"false_alarm_rate": 50.0}
-        run.files["f0"] = replace(  # a healthy host, which counts for its false alarms alone
-            run.files["f0"], positives=0, left_out="no positives", metrics=alarms, chance=alarms
-        )
+        # A healthy host, which counts for its false alarms alone.
+        healthy = with_facts(run.files["f0"], positives=0, left_out="no positives")
+        run.files["f0"] = replace(healthy, metrics=alarms, chance=alarms)
     for metric, files in ("recall", 11), ("false_alarm_rate", 12):
         assert f"on {files} file(s)" in compare("--csv=c.csv", f"--metric={metric}", **runs)
         table = pd.read_csv("c.csv", index_col="method")[list(protocol.metrics)]
@@ -142,7 +148,7 @@ def test_chance_comes_from_any_run_that_measured_the_metric(compare, make_run):
 
 def test_what_cannot_be_compared_is_refused(compare, make_run):
     usual, edited = make_run(LOW), make_run(LOW)
-    edited.files["f3"] = replace(edited.files["f3"], fingerprint="other")
+    edited.files["f3"] = with_facts(edited.files["f3"], fingerprint="other")
     for other, cause in [
         (make_run(LOW, LEADERBOARD), "b (protocol leaderboard, window rule current) cannot be"),
         (make_run(LOW, replace(FROZEN, smoothing=0.2)), "smoothing was 0.02 and is 0.2"),
@@ -214,7 +220,7 @@ def test_published_methods_join_on_the_files_in_common(compare, make_run):
     assert "1 of the 3 published files" in printed
     assert "cannot be compared" in compare(option, a=make_run([0.5]), code=4)
     assert "holds vus_pr" in compare(option, "--metric=auc_roc", a=ours, code=4)
-    ours.files["f1"] = replace(ours.files["f1"], rows=999)
+    ours.files["f1"] = with_facts(ours.files["f1"], rows=999)
     assert "different data" in compare(option, a=ours, code=4)
 
 
@@ -362,10 +368,13 @@ def test_baselines(compare, make_run):
     def save(name, *values):
         first, second = map(make_run, values)
         files = {
-            file: stored(replace(result, digest=name).with_rerun(second.files[file]))
+            file: Entry.of(
+                replace(result, scores=ScoreFacts(name)).with_rerun(second.files[file]),
+                first.plan.files[file],
+            )
             for file, result in first.files.items()
         }
-        baseline = Baseline(first.plan.setup, (0, 1), files, first.plan.files)
+        baseline = Baseline(first.plan.setup, (0, 1), files)
         Path(name).write_text(dump_baseline(baseline))
 
     save("old.json", LOW, LOW + 0.02)
@@ -376,9 +385,11 @@ def test_baselines(compare, make_run):
     assert "They tie on every file" in compare("steady.json", "--test=same", run=tests)
     run = make_run(LOW)
     for name, file in run.files.items():  # two have the scores of the baseline's first seed
-        run.files[name] = replace(file, digest="old.json" if name in ("f0", "f1") else "other")
+        run.files[name] = replace(
+            file, scores=ScoreFacts("old.json" if name in ("f0", "f1") else "other")
+        )
     assert "old wins 10, ties 2 and loses 0" in compare("old.json", run=run)
-    run.files["f3"] = replace(run.files["f3"], fingerprint="other")
+    run.files["f3"] = with_facts(run.files["f3"], fingerprint="other")
     assert "different data" in compare("old.json", run=run, code=4)
 
 

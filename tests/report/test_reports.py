@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from matplotlib.image import imread
 
 from pytest_tsbad._cli import main
+from pytest_tsbad._gate.findings import Finding
 from pytest_tsbad._gate.model import Results
 from pytest_tsbad._gate.storage import dump_results
 from pytest_tsbad._gate.verdict import judge
@@ -117,11 +118,11 @@ def test_failed_tests_come_first_and_a_file_without_scores_is_listed(make_run):
 def test_what_was_not_judged_never_looks_passed(render, regression):
     partial = regression()
     del partial.tests["test_it"].files["broken"]
-    partial.tests["test_it"].withheld = "the aggregate item was deselected"
+    partial.tests["test_it"].withheld = "deselected"
     for results in (partial, Results(0)):
         assert "NOT JUDGED" in render(results)
         assert "passed" not in render(results).lower()
-    assert "FAILED" in render(Results(0, problems=["interrupted"]))
+    assert "FAILED" in render(Results(0, findings=[Finding("stopped", "interrupted")]))
 
 
 def test_a_plot_keeps_a_peak_of_one_row_and_shades_the_event(regression):
@@ -139,7 +140,6 @@ def test_200_files_stay_under_5_mb(regression):
     baseline = replace(
         baseline,
         files=dict.fromkeys(names, baseline.files["broken"]),
-        datasets=dict.fromkeys(names, "set"),
     )
     gate = replace(evaluation.plan.gate, baseline=baseline)
     evaluation.plan = replace(evaluation.plan, files=dict.fromkeys(names, "set"), gate=gate)

@@ -336,7 +336,8 @@ def test_no_stored_file_tells_the_values_or_their_scale():
             0,
             traced=True,
         )
-        file = replace(file, fingerprint="", digest="hash")
+        file = replace(file, data=replace(file.data, fingerprint=""))
+        file = replace(file, scores=replace(file.scores, digest="hash"))
         gate = Gate("baseline.json", Tolerance(ALERTS.metrics), seeds=(0,), mode="save")
         plan = Plan(Setup("hosts", protocol), "one", {"web": "web"}, gate=gate)
         verdict = judge(Results(0, {"test": Evaluation(plan, {"web": file})}))

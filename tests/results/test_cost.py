@@ -3,11 +3,16 @@
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from pytest_tsbad._engine.cost import MIB, Cost, CostMeter, compare_costs
+from pytest_tsbad._engine.cost import MIB, Cost, CostMeter
+from pytest_tsbad._engine.result import DataFacts, ScoreFacts
+from pytest_tsbad._gate.baseline import Entry
+from pytest_tsbad._gate.cost import costs_to_store, judge_cost, memory_growth, slowdown
+from pytest_tsbad._gate.limits import Tolerance
 
 CHILD = """
 import time
@@ -17,7 +22,7 @@ while time.process_time() < 0.4: pass
 
 
 def cost_of(work):
-    with CostMeter(work) as meter:
+    with CostMeter() as meter:
         work()
     return meter.cost
 
@@ -49,43 +54,50 @@ def test_a_child_process_counts():
     assert 100 <= cost.peak_mib < 150
 
 
-def test_only_a_detectors_first_call_may_include_loading_it():
-    def detector():
-        pass
+def test_a_debugger_leaves_no_time():
+    earlier = sys.gettrace()
+    sys.settrace(lambda *event: None)
+    try:
+        assert cost_of(lambda: None).cpu_seconds is None
+    finally:
+        sys.settrace(earlier)
 
-    assert [cost_of(detector).first_call for _ in range(2)] == [True, False]
 
-
-def change(*pairs):
-    return compare_costs([(Cost(*old), Cost(*new)) for old, new in pairs])
+def ratios(*pairs):
+    costs = [(Cost(*old), Cost(*new)) for old, new in pairs]
+    return slowdown(costs), memory_growth(costs)
 
 
 def test_a_slower_machine_is_no_slowdown():
-    assert change(((1, 50, 100), (3, 50, 300))).slowdown == pytest.approx(1)
-    assert change(((1, 50, 100), (1, 50, 25))).slowdown == pytest.approx(4)
+    assert ratios(((1, 50, 100), (3, 50, 300))) == pytest.approx((1, 1))
+    assert ratios(((1, 50, 100), (1, 50, 25))) == pytest.approx((4, 1))
 
 
 def test_costs_too_small_to_measure_have_no_ratio():
-    found = change(((0.001, 1, 100), (0.016, 9, 100)))
-    assert (found.slowdown, found.memory_growth) == (1, 1)
+    assert ratios(((0.001, 1, 100), (0.016, 9, 100))) == (1, 1)
 
 
-def test_loading_the_detector_is_no_slowdown_on_whichever_file_it_falls():
-    first, later = (6, 400, 100, True), (1, 50, 100)
-    for found in (
-        change((first, later), (later, first), (later, later)),
-        change((later, first)),
-    ):
-        assert (found.slowdown, found.memory_growth) == (1, 1)
-    assert change((first, later), (later, first), (later, (3, 150, 100))).slowdown == 3
-    assert change((later, (60, 50, 100, True))).slowdown == 40
+def test_one_files_growth_counts_in_full():
+    usual = (1, 50, 100)
+    assert ratios((usual, (5, 450, 100)), (usual, usual)) == (3, 9)
 
 
-def test_a_large_change_is_put_in_words():
-    assert "much slower" in str(change(((1, 50, 100), (10, 50, 100))))
-    assert "much more memory" in str(change(((1, 50, 100), (1, 500, 100))))
-    assert "much" not in str(change(((1, 50, 100), (1.2, 50, 100))))
+@pytest.mark.parametrize(
+    ("largest", "other", "code"),
+    [
+        ((1, 50), (1, 50), "cost"),
+        ((1, 50), (3, 50), "over-budget"),
+        ((1, 50), (1, 150), "over-budget"),
+        ((1, 900), (1, 50), "over-budget"),
+    ],
+)
+def test_a_stored_first_call_still_judges_and_hides_no_other_files_growth(largest, other, code):
+    def entries(*costs):
+        file = Entry("set", DataFacts(100, 1, 10, ""), ScoreFacts(), {})
+        return {str(n): replace(file, cost=cost) for n, cost in enumerate(costs)}
 
-
-def test_a_slowdown_beyond_loading_counts_on_a_first_call_too():
-    assert change(((10, 50, 100), (80, 50, 100, True)), ((10, 50, 100),) * 2).slowdown == 3.5
+    old = entries(Cost(6, 400, 100, first_call=True), Cost(1, 50, 100))
+    new = entries(Cost(*largest, 100), Cost(*other, 100))
+    bounds = Tolerance(("auc_roc",), max_slowdown=2, max_memory=2)
+    assert [finding.code for finding in judge_cost(old, new, bounds, whole=True)] == [code]
+    assert costs_to_store(old, new, unchanged=old)["0"] == new["0"].cost

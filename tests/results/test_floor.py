@@ -10,13 +10,17 @@ from pytest_tsbad import Series, TsbadError
 from pytest_tsbad._base.series import Data
 from pytest_tsbad._engine.detect import Scores
 from pytest_tsbad._engine.measure import measure
-from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._engine.result import DataFacts, FileResult, ScoreFacts
 from pytest_tsbad._gate.floor import Floor, check_floor
 from pytest_tsbad.corpus import any_corpus
 from pytest_tsbad.plugin._markers import _floors
 from pytest_tsbad.protocol import FROZEN
 
 AUC = replace(FROZEN, metrics=["auc_roc"])
+
+
+def result(figures, spread):
+    return FileResult(DataFacts(100, 1, 10, ""), ScoreFacts(), figures, {}, chance_spread=spread)
 
 
 def short_series(number):
@@ -34,22 +38,22 @@ def lucky_passes(corpus, value, detectors):
             one.name: measure(AUC, one, Scores(draw(len(one.test))), seed, gated=["auc_roc"])
             for one in corpus
         }
-        problems, notes = check_floor(Floor("auc_roc", value, "weighted"), {"set": files})
-        if not problems:
-            yield notes
+        findings = check_floor(Floor("auc_roc", value, "weighted"), {"set": files})
+        if findings[0].code == "floor-held":
+            yield findings
 
 
 def test_a_floor_that_luck_can_pass_says_so():
     passes = list(lucky_passes([short_series(number) for number in range(6)], 0.55, 30))
     assert len(passes) >= 3
-    assert all("chance" in notes[-1] for notes in passes)
+    assert all(notes[-1].code in ("chance-passes", "chance-may-pass") for notes in passes)
 
 
 def test_a_floor_that_luck_can_pass_on_msl_says_so(real_data):
     corpus = [s for s in any_corpus(real_data / "tsb-ad-m-subset.zip").series if s.dataset == "MSL"]
     passes = list(lucky_passes(corpus, 0.55, 30))
     assert passes
-    assert all("chance" in notes[-1] for notes in passes)
+    assert all(notes[-1].code in ("chance-passes", "chance-may-pass") for notes in passes)
 
 
 @pytest.mark.parametrize(
@@ -65,10 +69,10 @@ def test_a_floor_that_luck_can_pass_on_msl_says_so(real_data):
     ],
 )
 def test_the_last_note_on_a_floor_that_holds(metric, value, bound, chance, said):
-    file = FileResult(100, 1, 10, "", {metric: value}, {metric: 0}, chance_spread={metric: chance})
-    problems, notes = check_floor(Floor(metric, bound, "mean"), {"set": {"file": file}})
-    assert not problems
-    assert said in notes[-1]
+    file = result({metric: value}, {metric: chance})
+    findings = check_floor(Floor(metric, bound, "mean"), {"set": {"file": file}})
+    assert not any(finding.fails for finding in findings)
+    assert said in findings[-1].text
 
 
 @pytest.mark.parametrize(
@@ -95,7 +99,9 @@ def test_a_time_without_a_clear_unit_is_refused(given):
 
 def test_chance_meets_a_ceiling_on_false_alarms_which_matters_only_if_that_stands_alone():
     figures = {"false_alarm_rate": 10, "recall": 0.9}
-    files = {"set": {"file": FileResult(100, 1, 10, "", figures, figures)}}
+    files = {
+        "set": {"file": result(figures, {name: (value, 0) for name, value in figures.items()})}
+    }
     ceiling, floor = Floor("false_alarm_rate", 20, "mean"), Floor("recall", 0.5, "mean")
-    assert "lets chance through" in check_floor(ceiling, files, [ceiling])[1][-1]
-    assert "chance" not in check_floor(ceiling, files, [ceiling, floor])[1][-1]
+    assert check_floor(ceiling, files, [ceiling])[-1].code == "chance-passes"
+    assert check_floor(ceiling, files, [ceiling, floor])[-1].code == "floor-held"

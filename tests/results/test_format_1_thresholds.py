@@ -82,14 +82,18 @@ def test_a_new_save_is_asked_for_with_its_cause_and_never_needlessly(pytester):
         pytester.runpytest_subprocess("-mslow", "-pno:randomly", "--tsb-ad-json=out.json", *options)
         tests = json.loads((pytester.path / "out.json").read_text())["tests"]
         assert len(tests) == 6
-        found = {name: "".join(test["verdict"]["problems"]) for name, test in tests.items()}
-        return {name.partition("::")[2]: text for name, text in found.items() if text}
+        return {
+            (name.partition("::")[2], finding["code"]): finding["text"]
+            for name, test in tests.items()
+            for finding in test["verdict"]["findings"]
+            if finding["fails"]
+        }
 
     asked = problems()
-    assert asked.keys() == {"test_chosen", "test_healthy", "test_alarms"}
+    assert len(asked) == 3
     assert all("--tsb-ad-save-baseline" in text for text in asked.values())
-    assert "recall at a threshold that was chosen on the rows that" in asked["test_chosen"]
-    assert "has no false_alarm_rate for healthy" in asked["test_healthy"]
-    assert "smoothed the scores of ill" in asked["test_alarms"]
+    assert "holds recall at a threshold" in asked["test_chosen", "outdated"]
+    assert "has no false_alarm_rate for healthy" in asked["test_healthy", "other-metrics"]
+    assert "holds ill with smoothed scores" in asked["test_alarms", "outdated"]
     assert not problems("--tsb-ad-save-baseline", "--tsb-ad-accept")
     assert not problems()

@@ -9,11 +9,12 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from pytest_tsbad._engine.result import FileResult
-from pytest_tsbad._gate.baseline import Baseline, Setup, stored
+from pytest_tsbad._engine.result import DataFacts, FileResult, ScoreFacts
+from pytest_tsbad._gate.baseline import Baseline, Entry, Setup
 from pytest_tsbad._gate.limits import Tolerance
 from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Results
 from pytest_tsbad._gate.paired import Paired
+from pytest_tsbad._gate.reruns import needs_another_seed
 from pytest_tsbad._gate.sensitivity import quick_files, sensitivity
 from pytest_tsbad._gate.verdict import file_problem, judge
 from pytest_tsbad.protocol import FROZEN
@@ -27,9 +28,9 @@ def result(values, metric="auc_roc", **facts):
 
     def run(value):
         figures = {metric: 0.5 if value is FLAT else float(value)}
-        one = FileResult(1000, 2, 50, "same", figures, {metric: 0.5}, digest=str(value))
-        known = {"constant": value is FLAT, "chance_spread": {metric: (0.5, 0.01)}}
-        return replace(one, **known | facts)
+        data = replace(DataFacts(1000, 2, 50, "same"), **facts)
+        scores = ScoreFacts(str(value), constant=value is FLAT)
+        return FileResult(data, scores, figures, {metric: 0.5}, chance_spread={metric: (0.5, 0.01)})
 
     listed = values if isinstance(values, list | np.ndarray) else [values]
     return reduce(FileResult.with_rerun, map(run, listed))
@@ -38,13 +39,16 @@ def result(values, metric="auc_roc", **facts):
 def plan_of(saved, metric="auc_roc", format_1=False, facts=(), **settings):
     """`saved` has each file's value for each seed. A file's dataset is its first letter."""
     setup = Setup("Test", replace(FROZEN, metrics=(metric,)))
-    files = {name: stored(result(values, metric, **dict(facts))) for name, values in saved.items()}
+    files = {
+        name: Entry.of(result(values, metric, **dict(facts)), name[0])
+        for name, values in saved.items()
+    }
     if format_1:
-        lacking = {"digest": None, "constant": False, "chance_spread": {}}
+        lacking = {"scores": ScoreFacts(), "chance_spread": {}}
         files = {name: replace(file, **lacking) for name, file in files.items()}
     datasets = {name: name[0] for name in saved}
     seeds = tuple(range(max(map(len, saved.values()))))
-    baseline = Baseline(setup, seeds, files, datasets, format_1)
+    baseline = Baseline(setup, seeds, files, format_1)
     gate = Gate("b.json", Tolerance((metric,), **settings), baseline, None, seeds, format_1)
     return Plan(setup, "", datasets, gate=gate)
 
@@ -66,7 +70,7 @@ def worse(verdict):
 def run_item(plan, name, values):
     """As a file's item does: how many of the values it takes, and why it then fails."""
     runs = [result(values[0])]
-    while plan.needs_another_seed(name, runs):
+    while needs_another_seed(plan, name, runs):
         runs.append(result(values[len(runs)]))
     return len(runs), file_problem(plan, name, reduce(FileResult.with_rerun, runs))
 
@@ -123,7 +127,8 @@ def test_files_that_fall_under_every_seed_fail_the_run_though_others_gain():
     now = {name: WILD + (-0.04 if "1" in name else 0.04) for name in saved}
     verdict = verdict_of(saved, now)
     assert worse(verdict) == ["all files"]
-    assert "too many fell under nearly every seed for luck: a1, b1, c1" in verdict.problems[0]
+    assert verdict.codes == ["worse", "many-fell"]
+    assert ": a1, b1, c1" in verdict.problems[1]
     assert not worse(verdict_of(saved, now | {"b1": WILD, "c1": WILD}))
     assert not worse(verdict_of(saved, now, min_file_drop=0.05))
 
@@ -168,14 +173,14 @@ def test_an_entry_that_stopped_by_luck_takes_the_noise_of_its_dataset():
 def test_a_file_with_two_outcomes_gets_seeds_until_it_shows_both():
     plan = plan_of({"a1": [0.9, 0.9], "b1": WILD})
     assert run_item(plan, "a1", [0.7] * 12 + [0.9]) == (13, None)
-    assert "a1: auc_roc before 0.9000, after 0.7000" in run_item(plan, "a1", [0.7] * 15)[1]
+    assert "a1: auc_roc before 0.9000, after 0.7000" in run_item(plan, "a1", [0.7] * 15)[1].text
 
 
 @pytest.mark.parametrize("format_1", [False, True])
 @pytest.mark.parametrize("saved", [[0.2] * 5, [0.1, 0.9, 0.5, 0.2, 0.7], [FLAT, 0.9] * 2 + [0.8]])
 def test_a_collapse_to_constant_scores_always_fails(saved, format_1):
     plan = plan_of({"a1": saved}, format_1=format_1)
-    assert "(constant scores)" in run_item(plan, "a1", [FLAT] * 15)[1]
+    assert "(constant scores)" in run_item(plan, "a1", [FLAT] * 15)[1].text
 
 
 def test_constant_scores_by_luck_get_more_seeds_and_pass():
@@ -204,16 +209,18 @@ def test_no_limit_lies_below_chance(format_1):
     assert limits(verdict) == pytest.approx({"a1": 0.53, "a": 0.53, "all files": 0.53})
     assert worse(verdict) == ["a1", "a", "all files"]
     plan = plan_of({"a1": WILD}, format_1=format_1)
-    assert "(fell to chance)" in run_item(plan, "a1", guesses)[1]
+    assert "(fell to chance)" in run_item(plan, "a1", guesses)[1].text
     assert run_item(plan, "a1", [*guesses[:6], 0.9]) == (7, None)
 
 
 def test_limits_that_nothing_can_fall_below_are_no_pass():
     wild = [0.1, 0.9, 0.5]
-    assert "can catch nothing" in verdict_of({"a1": wild}, {"a1": 0.0}).problems[0]
+    assert verdict_of({"a1": wild}, {"a1": 0.0}).codes == ["blind"]
     saved = {"a1": wild, "b1": [0.8] * 3}
     assert verdict_of(saved, {"a1": 0.0, "b1": 0.8}).status == "passed"
-    (blind,) = (note for note in sensitivity(plan_of(saved).gate.limits) if "blind" in note)
+    (blind,) = (
+        one.text for one in sensitivity(plan_of(saved).gate.limits) if one.code == "blind-files"
+    )
     assert blind.startswith("the gate is blind on 1 file(s)")
     assert blind.endswith(": a1")
 
@@ -222,7 +229,7 @@ def test_the_smallest_drop_that_a_save_names_is_the_one_that_fails():
     calm = 0.8 + (WILD - WILD.mean()) / 10
     saved = {f"a{number}": calm for number in range(10)}
     notes = sensitivity(plan_of(saved).gate.limits)
-    whole, file = (float(note.split()[-1]) for note in notes)
+    whole, file = (float(note.text.split()[-1]) for note in notes)
     assert whole < file
     for name, drop in (("all files", whole), ("a1", file)):
         for margin in (-0.002, 0.002):
@@ -231,7 +238,7 @@ def test_the_smallest_drop_that_a_save_names_is_the_one_that_fails():
 
 
 def test_a_save_says_when_random_scores_would_pass():
-    assert "random scores could pass" in sensitivity(plan_of({"a1": [0.5] * 2}).gate.limits)[-1]
+    assert sensitivity(plan_of({"a1": [0.5] * 2}).gate.limits)[-1].code == "chance-may-pass"
 
 
 @pytest.mark.parametrize(("mode", "status"), [("save", "failed"), ("accept", "passed")])
@@ -241,7 +248,7 @@ def test_a_save_cannot_get_round_the_baseline_by_other_metrics(mode, status):
     evaluation = Evaluation(plan, {"a1": result([0.1] * 2, "auc_pr")})
     verdict = judge(Results(0, {"test": evaluation})).tests["test"]
     assert (verdict.status, bool(verdict.new_baseline)) == (status, mode == "accept")
-    assert "holds none of the metrics" in " ".join(verdict.problems + verdict.notes)
+    assert "other-metrics" in verdict.codes
 
 
 def test_a_quick_run_takes_small_clear_files_from_each_dataset():

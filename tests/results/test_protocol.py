@@ -78,7 +78,7 @@ def test_max_eval_scores_and_counts_every_kth_row():
     scores, [*_, (_, test)] = given_to_detector(thinned, series)
     assert np.array_equal(test, series.test[::3])
     result = measure(thinned, series, scores, 1)
-    assert (result.positives, list(result.metrics)) == (20, ["auc_roc", "auc_pr"])
+    assert (result.data.positives, list(result.metrics)) == (20, ["auc_roc", "auc_pr"])
     for recorded in (series.test[:, 0], series.test[::3, 0]):
         assert np.array_equal(accept(thinned, series, recorded).test, scores.test)
 

@@ -18,7 +18,7 @@ from pytest_tsbad._gate.verdict import judge
 from pytest_tsbad._report import html, markdown
 
 HERE = Path(__file__).parent
-FORMATS = ["format1", "format2"]
+FORMATS = ["format1", "format2", "format3"]
 KINDS = {
     "baseline": (load_baseline, dump_baseline),
     "results": (load_results, lambda results: dump_results(judge(results))),
@@ -56,7 +56,7 @@ def stored(folder, kind):
 
 def test_a_baseline_of_format_1_opens_whole():
     old, new = stored("format1", "baseline")
-    assert holds(new, old | {"format": 2})
+    assert holds(new, old | {"format": 3})
     assert new["setup"]["protocol"]["window_rule"] == "1.5"
 
 
@@ -69,13 +69,50 @@ def test_results_of_format_1_open_whole():
         assert holds(json.loads(encode(evaluation.files[file].trace)), trace)
     del test["plan"]["gate"]["baseline"], test["verdict"]["notes"]  # the notes are worded afresh
     assert evaluation.plan.gate.baseline == load_baseline(HERE / "format1/baseline.json")
-    assert holds(new, old | {"format": 2})
+    assert holds(new, old | {"format": 3})
+
+
+def test_a_baseline_of_format_2_opens_whole():
+    old, new = stored("format2", "baseline")
+    assert (old["setup"].pop("fitted_threshold"), new["setup"]["outdated"]) == (False, [])
+    assert holds(new, old | {"format": 3})
+
+
+def test_results_of_format_2_open_whole():
+    old, new = stored("format2", "results")
+    ((name, test),) = old["tests"].items()
+    gate = load_results(HERE / "format2/results.json").tests[name].plan.gate
+    assert gate.baseline == load_baseline(HERE / "format2/baseline.json")
+    del test["plan"]["gate"]["baseline"], test["plan"]["setup"]["fitted_threshold"]
+    # Without a bound, nothing is said of the cost.
+    test["verdict"]["notes"] = [note for note in test["verdict"]["notes"] if "CPU" not in note]
+    assert holds(new, old | {"format": 3})
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_format_2_opens_whole(kind):
-    old, new = stored("format2", kind)
+def test_format_3_opens_whole(kind):
+    old, new = stored("format3", kind)
     assert new == old
+    assert old["kind"] == f"pytest-tsbad {kind}"
+
+
+@pytest.mark.parametrize("folder", FORMATS)
+def test_one_kind_of_file_is_not_taken_for_the_other(folder):
+    with pytest.raises(TsbadError, match="is a results file"):
+        load_baseline(HERE / folder / "results.json")
+    with pytest.raises(TsbadError, match="is a baseline"):
+        load_results(HERE / folder / "baseline.json")
+
+
+def test_the_sentences_of_format_2_become_codes(tmp_path):
+    old = json.loads((HERE / "format2/results.json").read_text())
+    ((name, test),) = old["tests"].items()
+    old["problems"] = [stopped := "the run stopped early"]
+    test |= {"withheld": stopped, "files": {}, "failures": {"web": "Skipped: no GPU"}}
+    (tmp_path / "results.json").write_text(json.dumps(old))
+    results = load_results(tmp_path / "results.json")
+    assert (results.tests[name].withheld, results.tests[name].skipped) == ("stopped", "no GPU")
+    assert judge(results).codes == ["uncoded", "nothing-judged"]
 
 
 @pytest.mark.parametrize(("change", "code"), [("none", 0), ("reseeded", 0), ("fault", 1)])
