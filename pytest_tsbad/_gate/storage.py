@@ -30,7 +30,7 @@ _NUMBER_LIST = re.compile(r"\[\n\s*([-\d][-+\d.e,\s]*?)\n\s*\]")
 
 def encode(message: object) -> str:
     """Dataclasses as JSON text, which xdist always carries. A `numpy.float64` would crash it."""
-    return msgspec.json.encode(_builtins(message)).decode()
+    return msgspec.json.encode(message, enc_hook=_plain).decode()
 
 
 def decode(text: str, kind: type[T]) -> T:
@@ -186,8 +186,13 @@ def _check(evaluation: Evaluation) -> None:
 
 
 def _builtins(value: object) -> Any:
-    """Dataclasses as dicts and lists. A setting may be one of NumPy's numbers."""
-    return msgspec.to_builtins(value, enc_hook=lambda number: number.item())
+    """Dataclasses as dicts and lists."""
+    return msgspec.to_builtins(value, enc_hook=_plain)
+
+
+def _plain(number: Any) -> Any:
+    """A setting may be one of NumPy's numbers."""
+    return number.item()
 
 
 def _dump(kind: str, document: Document) -> str:
