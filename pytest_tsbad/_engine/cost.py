@@ -61,7 +61,7 @@ class CostMeter:
         # Samples miss a child's first and last moments. The system's count misses living ones.
         children = max(_ended_children_seconds() - self._started_children, sampler.child_seconds)
         self.cost = Cost(
-            None if _traced() else float(f"{max(own, 0) + children:.3g}"),
+            None if is_traced() else float(f"{max(own, 0) + children:.3g}"),
             round(sampler.peak / MIB),
             max(1, round(1e6 * median(self._references + _time_reference()))),
         )
@@ -128,7 +128,7 @@ class _Sampler(threading.Thread):
         self.peak = max(self.peak, total)
 
 
-def _traced() -> bool:
+def is_traced() -> bool:
     """Whether coverage or a debugger follows each line, in the old way or in Python 3.12's."""
     if sys.gettrace():
         return True

@@ -73,8 +73,6 @@ def detect(
             seconds = time.perf_counter() - started
         return Scores(test, None, seconds, meter.cost if meter else None)
 
-    if metered:
-        _warm_up(protocol, series, detector, seed)
     scores = run(job(series.train_end, scored.start), metered)
     if not protocol.needs_train_scores or are_alarms(scores.test):
         return scores
@@ -97,7 +95,7 @@ def detect(
     return replace(scores, train=train, thresholded=again[-len(scores.test) :])
 
 
-def _warm_up(protocol: Protocol, series: Series, detector: object, seed: int) -> None:
+def warm_up(protocol: Protocol, series: Series, detector: object, seed: int) -> None:
     """A small call, so that imports and compilation fall outside the one that is metered."""
     test_only = replace(protocol, metrics=("auc_roc",))
     start = max(0, series.train_end - WARM_UP_ROWS)

@@ -14,7 +14,7 @@ Pairs = Sequence[tuple[Cost, Cost]]  # each file's cost in the baseline and in t
 
 # Costs below these count as these: clocks tick, and allocators keep some memory for reuse.
 LEAST_SECONDS, LEAST_SECONDS_A_FILE, LEAST_MIB = 0.03, 0.002, 16
-LARGE = 2  # a ratio at which a save stores new costs for files whose scores are unchanged
+LARGE = 2  # a ratio of costs that no noise explains
 
 
 def slowdown(pairs: Pairs) -> float | None:
@@ -34,6 +34,10 @@ def memory_growth(pairs: Pairs) -> float:
     before = max(old.peak_mib for old, _ in pairs)
     after = max(new.peak_mib for _, new in pairs)
     return max(after, LEAST_MIB) / max(before, LEAST_MIB)
+
+
+def similar_costs(pairs: Pairs) -> bool:
+    return all(1 / LARGE < ratio < LARGE for ratio in (slowdown(pairs) or 1, memory_growth(pairs)))
 
 
 def judge_cost(old: Entries, new: Entries, tolerance: Tolerance, *, whole: bool) -> list[Finding]:
@@ -100,7 +104,7 @@ def costs_to_store(old: Entries, new: Entries, unchanged: Entries) -> dict[str, 
         if entry.cost and entry.cost.cpu_seconds is not None and not entry.cost.first_call
     }
     pairs = _pairs(kept, new)
-    if pairs and all(1 / LARGE < r < LARGE for r in (slowdown(pairs) or 1, memory_growth(pairs))):
+    if pairs and similar_costs(pairs):
         costs |= {name: entry.cost for name, entry in kept.items()}
     return costs
 

@@ -15,7 +15,10 @@ KINDS = {
         "an HTML report",
         rb"<!DOCTYPE html>.*?'none'.*?(Anomaly detection|Comparison)</title>",
     ),
-    "markdown": ("a Markdown report", rb"## (\S+ [A-Z ]+: Anomaly detection|Comparison)\r?\n"),
+    "markdown": (
+        "a Markdown report",
+        rb"## (\S+ [A-Z ]+: Anomaly detection\s|Comparison\s.* in common; )",
+    ),
     "entry": ("a leaderboard entry", rb"file,Time,AUC-PR,"),
     "csv": ("a comparison's table", rb"method,[^\n]*,covers,window,comparison\r?\n"),
     "latex": ("a comparison's tables", rb"% Needs \\usepackage\{booktabs\}"),

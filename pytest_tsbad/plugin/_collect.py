@@ -6,7 +6,6 @@ NumPy is imported once a corpus test turns up.
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Generator
 from functools import cached_property
 from pathlib import Path
@@ -14,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_tsbad.corpus import Kind
+from pytest_tsbad.plugin._fixtures import OWN_DATA
 from pytest_tsbad.plugin._options import GATES, Options
 from pytest_tsbad.plugin._orphans import demo_path, is_orphan, is_ours
-from pytest_tsbad.plugin._private import fixture_functions
+from pytest_tsbad.plugin._private import fixtures_of
 
 if TYPE_CHECKING:
     from pytest_tsbad.plugin._options import Source
@@ -29,6 +28,7 @@ class Collection:
     def __init__(self, options: Options, announce: Callable[[Schedule], None]) -> None:
         self.options = options
         self.announce = announce
+        options.config.add_cleanup(OWN_DATA.clear)
         self.tests: list[CorpusTest] = []
         self.sources: dict[str, Source] = {}  # by fixture, of the function that is being collected
         self.imported: set[Path] = set()  # the modules whose tests are known
@@ -54,8 +54,8 @@ class Collection:
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> Generator[None]:
         self.sources = {
             name: source
-            for name, function in fixture_functions(metafunc)
-            if (source := _source_of(function))
+            for name, fixture in fixtures_of(metafunc)
+            if (source := getattr(fixture.func, "tsb_ad_source", None))
         }
         if self.sources:
             from pytest_tsbad.plugin._plan import parametrize
@@ -102,19 +102,13 @@ class Collection:
         if not options.picks_corpus_tests:
             return False
         # Any project may have slow tests. These signs tell that some of them are corpus tests.
-        return bool(options.expected_kinds or self._own_data or any(map(is_ours, baselines)))
-
-    @property
-    def _own_data(self) -> bool:
-        """Whether a conftest.py or a plugin has a fixture of `csv_series` or `frame_series`."""
-        plugins = filter(inspect.ismodule, self.options.config.pluginmanager.get_plugins())
-        sources = (_source_of(value) for plugin in plugins for value in vars(plugin).values())
-        return any(source and not isinstance(source, Kind) for source in sources)
+        return bool(options.expected_kinds or OWN_DATA or any(map(is_ours, baselines)))
 
     @cached_property
     def unclaimed(self) -> list[Path]:
         """The files that are named like baselines, and are no collected test's."""
-        if self.options.names_tests or any(test.error for test in self.tests):
+        by_node_id = any("::" in arg for arg in self.options.config.args)
+        if by_node_id or any(test.error for test in self.tests):
             return []  # some tests are not known
         paths = [test.baseline_path for test in self.tests if test.baseline_path]
         claimed = {one.resolve() for path in paths for one in (path, demo_path(path))}
@@ -124,8 +118,3 @@ class Collection:
     def orphans(self) -> list[Path]:
         config = self.options.config
         return [path for path in self.unclaimed if is_orphan(path, config, self.imported)]
-
-
-def _source_of(fixture: object) -> Source | None:
-    source: Source | None = inspect.getattr_static(fixture, "tsb_ad_source", None)
-    return source

@@ -98,7 +98,7 @@ class Controller:
             self.unfinished.discard(report.nodeid)
 
     def _take_note(self, message: Message) -> None:
-        if message.stamp and self.results.stamp:
+        if self.results.stamp:
             self.results.stamp.add(message.stamp)
         self.resumed += message.resumed
         if message.not_resumed:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ import pytest
 from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._base.files import file_name, writing
 from pytest_tsbad._base.series import Data, Series
-from pytest_tsbad._engine.detect import Scores, accept, detect, look_ahead
+from pytest_tsbad._engine.detect import Scores, accept, detect, look_ahead, warm_up
 from pytest_tsbad._engine.digests import labelling_digest
 from pytest_tsbad._engine.lookahead import LookAhead
 from pytest_tsbad._engine.measure import measure
@@ -42,7 +43,8 @@ class FileRun:
     test: CorpusTest
     plan: Plan
     name: str
-    trial: bool = False  # it only shows whether a record of an earlier run still holds
+    # A run that is thrown away. It warms the detector up, or shows that a record still holds.
+    trial: Literal["warm-up", "resume"] | None = None
     earlier: list[FileResult] = field(default_factory=list)  # under the seeds before this one
     result: FileResult | None = None  # under this seed
     passed: bool = False  # every phase so far, whatever the result
@@ -121,6 +123,9 @@ class Evaluator:
         __tracebackhide__ = True
         self._begin()
         plan, series, seed = self._plan, self._series, self.seed
+        if self._run.trial == "warm-up":
+            warm_up(plan.protocol, series, detector, seed)
+            pytest.skip("warmed up")
         metered = plan.metered and not self._run.earlier
         scores = detect(plan.protocol, series, detector, seed, metered=metered)
         result = self._measure(scores)
@@ -169,7 +174,7 @@ class Evaluator:
             self.seed,
             original=run.original,
             gated=self._plan.gated_metrics if first else (),
-            traced=first and bool(run.options.outputs.keys() & {"json", "html"}),
+            traced=first and run.options.draws_plots,
         )
         if not first or run.trial:
             return result

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pytest_tsbad.plugin._options import Source
 
 FILE_RUN: pytest.StashKey[FileRun] = pytest.StashKey()
+OWN_DATA: list[Source] = []  # behind each fixture that `csv_series` or `frame_series` has made
 
 NOT_LOADED = (
     "the fixtures of pytest-tsbad are imported, but its plugin is not loaded. Pass "
@@ -43,6 +44,8 @@ def _series_fixture(source: Source, what: object) -> Any:
         with _file_run(request).opened() as opened:
             yield opened
 
+    if callable(source):
+        OWN_DATA.append(source)
     series.__doc__ = f"Each series of {what}, one test item for each."
     series.tsb_ad_source = source  # type: ignore[attr-defined]  # how the collection knows it
     return pytest.fixture(series)

@@ -110,12 +110,16 @@ class Options:
 
     @property
     def names_tests(self) -> bool:
-        """Whether the command has node ids, as an editor's has."""
-        return any("::" in arg for arg in self.config.args)
+        """Whether the command has node ids alone, as an editor's has."""
+        return bool(self.config.args) and all("::" in arg for arg in self.config.args)
 
     @property
     def for_corpus_tests(self) -> bool:
         return _for_corpus_tests(self.config.option)
+
+    @property
+    def draws_plots(self) -> bool:
+        return bool(self.outputs.keys() & {"json", "html"})
 
     @property
     def partial(self) -> bool:
@@ -138,6 +142,10 @@ class Options:
         """The public corpora that the run is known to need before it has collected anything."""
         configured = [kind for kind in KINDS.values() if self.has(kind)]
         return configured if self.picks_corpus_tests else self.given
+
+    def wants(self, source: Source) -> bool:
+        """Whether every test on that corpus is to run, whatever its markers."""
+        return bool(source in self.given or self.mode != "check" or self.quick or self.shard)
 
     def picks(self, test: pytest.Item, more: Iterable[pytest.Mark] = ()) -> bool:
         """Whether a node id or `-m` asks for the test, if it gets `more` markers."""

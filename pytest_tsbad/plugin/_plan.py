@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, product
@@ -29,6 +29,7 @@ from pytest_tsbad.corpus._selection import coverage, require_datasets
 from pytest_tsbad.plugin._markers import Markers, describe, read_markers
 from pytest_tsbad.plugin._options import GATES, OWN_MARKERS, Options
 from pytest_tsbad.plugin._orphans import demo_path
+from pytest_tsbad.plugin._private import fixtures_of
 
 if TYPE_CHECKING:
     from pytest_tsbad.plugin._options import Source
@@ -49,7 +50,7 @@ class CorpusTest:
     markers: Markers = field(init=False)  # unless it has an error
     plan: Plan | None = None  # none if it is not to run
     baseline_path: Path | None = None
-    not_run: str | None = None  # how to run it, if it is not to run
+    not_run: str | None = None  # why it is not to run, and how to run it
     error: str | None = None
 
     @property
@@ -71,8 +72,8 @@ def parametrize(options: Options, metafunc: pytest.Metafunc, sources: Mapping[st
     """
     (fixture, source), *others = sources.items()
     # An editor lists the tests first, and then runs them by those node ids.
-    wanted = _asked(options, metafunc.definition, source) or metafunc.config.option.collectonly
-    if wanted and options.has(source) and not others:
+    wanted = options.wants(source) or metafunc.config.option.collectonly
+    if options.has(source) and not others and (wanted or _may_be_asked(options, metafunc)):
         with suppress(TsbadError, OSError):  # `plan_tests` reports it
             names = [series.name for series in options.open(source).series]
             ids = [*("aggregate_" if name == "aggregate" else name for name in names), "aggregate"]
@@ -101,23 +102,23 @@ def plan_tests(
     return tests
 
 
-def _asked(options: Options, test: pytest.Item, source: Source) -> bool:
-    """Before the test has its parameters, and the markers that every corpus test gets."""
-    if source in options.given or options.mode != "check" or options.quick or options.shard:
-        return True
-    own = [getattr(pytest.mark, name).mark for name in OWN_MARKERS]
-    return any(options.picks(test, chain(own, *marks)) for marks in product(*_choices(test)))
-
-
-def _choices(test: pytest.Item) -> Iterator[list[list[pytest.Mark]]]:
-    """For each `parametrize`, the different lists of markers that its values have."""
+def _may_be_asked(options: Options, metafunc: pytest.Metafunc) -> bool:
+    """Whether `-m` or a node id asks for the test under any of the parameters that it will get."""
+    test = metafunc.definition
+    lists = [fixture.params for _, fixture in fixtures_of(metafunc)]
     for mark in test.iter_markers("parametrize"):
-        values = mark.args[1] if len(mark.args) > 1 else mark.kwargs.get("argvalues")
-        choices: list[list[pytest.Mark]] = []
-        for value in values if isinstance(values, list | tuple) else ():
-            marks = value.marks if type(value) is type(pytest.param()) else ()
-            choices.append([one if isinstance(one, pytest.Mark) else one.mark for one in marks])
-        yield list({repr(choice): choice for choice in choices}.values()) or [[]]
+        lists.append(mark.args[1] if len(mark.args) > 1 else mark.kwargs.get("argvalues"))
+    own = [getattr(pytest.mark, name).mark for name in OWN_MARKERS]
+    choices = product(*map(_different_marks, lists))
+    return any(options.picks(test, chain(own, *marks)) for marks in choices)
+
+
+def _different_marks(values: object) -> list[list[pytest.Mark]]:
+    found: dict[str, list[pytest.Mark]] = {}
+    for value in values if isinstance(values, list | tuple) else ():
+        marks = value.marks if type(value) is type(pytest.param()) else ()
+        found[repr(marks)] = [one if isinstance(one, pytest.Mark) else one.mark for one in marks]
+    return list(found.values()) or [[]]
 
 
 def _by_other_parameters(
@@ -154,12 +155,13 @@ def _plan(options: Options, test: CorpusTest, source: Source) -> None:
         default = test.last.path.with_name(f"{name}.baseline.json")
         test.baseline_path = markers.baseline_path or default
     if not test.items:
-        if options.has(source) and _asked(options, test.last, source):
+        if options.has(source) and (options.wants(source) or options.picks(test.last)):
             options.open(source)  # to report why it could not be listed
         demo = " (or --tsb-ad-demo)" if kind and kind.key == "tsb-ad-m" else ""
         given = f"{kind.option}=PATH{demo} " if kind and not options.has(kind) else ""
-        test.not_run = f"run it with {given}-m slow"
-        test.last.add_marker(pytest.mark.skip(reason=f"a corpus test: {test.not_run}"))
+        advice = f"run it with {given}-m slow"
+        test.not_run = f"no corpus is given: {advice}" if given else f"it is skipped: {advice}"
+        test.last.add_marker(pytest.mark.skip(reason=f"a corpus test: {advice}"))
         return
 
     corpus = options.open(source)

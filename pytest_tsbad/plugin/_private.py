@@ -3,7 +3,7 @@
 tests/plugin/test_private_names.py tries each, and so names the one that a new pytest breaks.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import pytest
@@ -12,11 +12,11 @@ from _pytest.mark.expression import Expression
 from _pytest.runner import runtestprotocol
 
 
-def fixture_functions(metafunc: pytest.Metafunc) -> Iterator[tuple[str, Callable[..., object]]]:
+def fixtures_of(metafunc: pytest.Metafunc) -> Iterator[tuple[str, pytest.FixtureDef[object]]]:
     """Each fixture that a test uses, by name: an override, and then what it builds on."""
     for name, definitions in metafunc._arg2fixturedefs.items():
         for definition in reversed(definitions):
-            yield name, definition.func
+            yield name, definition
             if name not in definition.argnames:
                 break
 

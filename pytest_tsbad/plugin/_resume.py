@@ -12,11 +12,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from pytest_tsbad._base.errors import TsbadError
-from pytest_tsbad._engine.digests import fingerprint, labelling_digest
+from pytest_tsbad._engine.cost import is_traced
+from pytest_tsbad._engine.digests import fingerprint, labelling_digest, scores_digest
 from pytest_tsbad._engine.result import FileResult
 from pytest_tsbad._gate.baseline import same_scores
+from pytest_tsbad._gate.cost import similar_costs
 from pytest_tsbad._gate.stamp import Stamp
 from pytest_tsbad._gate.storage import decode, encode
 from pytest_tsbad.plugin._evaluator import FileRun
@@ -87,8 +90,11 @@ class Journal:
         )
         chosen = next((peer for peer in peers if peer is run or not self._stale(peer)), run)
         again = trial(chosen)
-        if again is None or not same_scores(again, self.records[chosen].results[0]):
+        before = self.records[chosen].results[0]
+        if again is None or not same_scores(again, before):
             return f"the scores of {chosen.name}, when it was run again"
+        if before.cost and again.cost and not similar_costs([(before.cost, again.cost)]):
+            return f"the cost of {chosen.name}, when it was run again"
         return None
 
     def _stale(self, run: FileRun) -> str | None:
@@ -98,11 +104,12 @@ class Journal:
             return "the test's settings"
         if change := self._stamper.change_since(record.stamp, record.origins):
             return change
-        if run.scores_path and not run.scores_path.exists():
-            return "the folder of scores"
+        first = record.results[0]
+        if (run.options.draws_plots and not first.trace) or not _has_scores(run, first):
+            return "the outputs"
         with suppress(TsbadError, OSError):  # the item will say so
             series = run.untransformed()
-            same_values = fingerprint(series) == record.results[0].data.fingerprint
+            same_values = fingerprint(series) == first.data.fingerprint
             if same_values and labelling_digest(series) == record.labelling:
                 return None
         return "the data"
@@ -119,9 +126,20 @@ class Journal:
         return self.folder and self.folder / f"{name}.json"
 
 
+def _has_scores(run: FileRun, result: FileResult) -> bool:
+    """Whether the folder of --tsb-ad-scores holds those that the result was made from."""
+    try:
+        return (
+            not run.scores_path or scores_digest(np.load(run.scores_path)) == result.scores.digest
+        )
+    except (OSError, ValueError, EOFError):
+        return False
+
+
 def _plan_digest(run: FileRun) -> str:
     """Whether the run checks or saves is no part of it, so a failed check can be accepted."""
     plan, gate = run.plan, run.plan.gate
     seeds = (gate.seeds, gate.shared_seeds) if gate else run.options.seed
-    settings = (plan.setup, plan.gated_metrics, plan.probed, plan.metered, seeds)
+    meter = plan.metered, plan.metered and is_traced()
+    settings = (plan.setup, plan.gated_metrics, plan.probed, meter, seeds)
     return hashlib.sha256(encode(settings).encode()).hexdigest()

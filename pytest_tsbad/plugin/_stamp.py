@@ -30,31 +30,27 @@ class Stamper:
         self._config = config
         self._library = sysconfig.get_path("stdlib") + os.sep
         self._seen: set[str] = set()  # files
-        self._modules = self._known = 0  # how many there were in `sys.modules` and in `origins`
+        self._modules = 0  # how many there were in `sys.modules`
         self.stamp = Stamp(*_checkout(config.rootpath))
         self.stamp.versions["Python"] = platform.python_version()
         self.origins: dict[str, Origin] = {}  # by the name in the stamp
-        self._update()
+        self.update()
 
-    def grown(self) -> bool:
-        """Whether the stamp holds more than when this was last asked."""
-        self._update()
-        known, self._known = self._known, len(self.origins)
-        return self._known > known
-
-    def _update(self) -> None:
+    def update(self) -> Stamp:
+        """Add what was imported since the last call."""
         if len(sys.modules) == self._modules:
-            return
+            return self.stamp
         for name, attributes in self._imported():
             file = attributes.get("__file__")
             if isinstance(file, str) and file not in self._seen:
                 self._seen.add(file)
                 self._add(name, file, attributes.get("__version__"))
         self._modules = len(sys.modules)
+        return self.stamp
 
     def change_since(self, stamp: Stamp, origins: Mapping[str, Origin]) -> str | None:
         """What differs from an earlier stamp."""
-        self._update()
+        self.update()
         if change := stamp.other_code(self.stamp) or stamp.other_versions(self.stamp):
             return change
         for name, origin in origins.items():
@@ -123,10 +119,12 @@ def _checkout(root: Path) -> tuple[str | None, tuple[str, ...]]:
     It rests on git's ids of their contents, which are the same on every machine.
     """
     listing = _git(root, "ls-files", "-z", "-t", "--stage", "--modified", ":/")
-    ids, edited = {}, []
+    ids, edited, submodules = {}, [], set()
     for entry in listing.split("\0")[:-1]:
         facts, _, name = entry.partition("\t")
-        tag, _, ids[name], _ = facts.split()
+        tag, mode, ids[name], _ = facts.split()
+        if mode == "160000" and (root / name / ".git").exists():
+            submodules.add(name)
         if tag == "C":  # an edited file is listed a second time
             edited.append(name)
     ids |= dict.fromkeys(edited, "gone")
@@ -134,6 +132,11 @@ def _checkout(root: Path) -> tuple[str | None, tuple[str, ...]]:
         paths = "".join(f"{root / name}\n" for name in present)
         found = _git(root, "hash-object", "--stdin-paths", given=paths).split()
         ids |= zip(present, found, strict=False)
+    for name in sorted(submodules):
+        digest, inside = _checkout(root / name)
+        if inside or name in edited:  # else its commit tells, as where it is not checked out
+            ids[name] = str(digest)
+            edited.append(name)
     return _digest(ascii(ids).encode()) if ids else None, tuple(map(ascii, edited[:MOST_EDITED]))
 
 

@@ -25,7 +25,7 @@ def not_run(collection: Collection, selected: Sequence[CorpusTest]) -> dict[str,
     running = any(test.plan for test in selected)
     gated = [test for test in selected if test.gated]
     causes = {
-        test.id: f"no corpus is given: {test.not_run}"
+        test.id: str(test.not_run)
         for test in gated
         if test.not_run and (running or _asked(options, test))
     }
@@ -89,7 +89,7 @@ def nothing_to_run(
     elif options.shard:
         cause = "--tsb-ad-shard: no selected test uses a series fixture"
     elif selected and (options.given or options.picks(selected[0].last)):
-        cause = f"no corpus is given for the selected test: {selected[0].not_run}"
+        cause = f"{selected[0].id}: {selected[0].not_run}"
         only_ours = len(selected) == len(session.items) and not options.names_tests
         fails = bool(options.given) or options.picks_tsb_ad or only_ours
     elif options.given and (options.names_tests or options.partial):

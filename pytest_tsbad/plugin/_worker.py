@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import pytest
 
@@ -38,7 +38,7 @@ class Message:
     problem: Finding | None  # why that result failed the item
     resumed: bool
     not_resumed: str | None  # what has changed since its record
-    stamp: Stamp | None  # if it has grown
+    stamp: Stamp  # by now, with what the detector imports as it runs
 
 
 class Worker:
@@ -69,7 +69,7 @@ class Worker:
             return None
         run.earlier, run.result = [], None
         if run in self.journal.records:
-            run.not_resumed = self.journal.resume(run, self._trial)
+            run.not_resumed = self.journal.resume(run, partial(_trial, kind="resume"))
             if run.not_resumed and run.scores_path:
                 run.scores_path.unlink(missing_ok=True)
         if run.result and not needs_another_seed(run.plan, run.name, run.results):
@@ -82,17 +82,6 @@ class Worker:
         else:
             return None
         return True
-
-    def _trial(self, run: FileRun) -> FileResult | None:
-        item = run.test.items[run.name]
-        trial = item.stash[FILE_RUN] = FileRun(
-            run.options, run.test, run.plan, run.name, trial=True
-        )
-        try:
-            _run_once(item, trial)
-        finally:
-            item.stash[FILE_RUN] = run
-        return trial.result if trial.passed else None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
@@ -173,7 +162,7 @@ class Worker:
         return report
 
     def _attach(self, report: pytest.TestReport, run: FileRun) -> None:
-        stamp = self.stamper.stamp if self.stamper.grown() else None
+        stamp = self.stamper.update()
         message = Message(run.joined, run.problem, run.resumed, run.not_resumed, stamp)
         setattr(report, MESSAGE, encode(message))
 
@@ -193,10 +182,31 @@ def _run_once(item: pytest.Item, run: FileRun) -> list[pytest.TestReport]:
     return reports
 
 
+def _trial(run: FileRun, kind: Literal["warm-up", "resume"]) -> FileResult | None:
+    """Run the file's item unseen. Its fixtures and detector are made afresh, and then dropped."""
+    item, plugins = run.test.items[run.name], run.options.config.pluginmanager
+    trial = FileRun(run.options, run.test, run.plan, run.name, kind)
+    if kind == "resume" and run.plan.metered:
+        _trial(run, "warm-up")
+    # Subtests would log reports of their own.
+    silent = plugins.subset_hook_caller("pytest_runtest_logreport", plugins.get_plugins())
+    with pytest.MonkeyPatch.context() as patch:
+        for hooks in (item.config.hook, plugins.hook):
+            patch.setattr(hooks, "pytest_runtest_logreport", silent)
+        item.stash[FILE_RUN] = trial
+        try:
+            _run_once(item, trial)
+        finally:
+            item.stash[FILE_RUN] = run
+    return trial.result if trial.passed else None
+
+
 def _run_seeds(
     item: pytest.Item, run: FileRun, nextitem: pytest.Item | None
 ) -> Iterator[pytest.TestReport]:
     """Run the item afresh for each seed that it needs, and yield the last run's reports."""
+    if run.plan.metered and not run.results:
+        _trial(run, "warm-up")
     seconds = 0.0
     while True:
         run.earlier, run.judged = run.results, False

@@ -122,6 +122,13 @@ def test_merge_refuses_shards_of_different_code(repo, git, capsys, changed):
     assert changed in capsys.readouterr().err.partition("different code")[2]
 
 
+def test_what_a_workers_first_seed_imports_is_in_the_stamp(repo):
+    repo.write(JUDGED + "    import late")
+    repo.pytester.makepyfile(late="")
+    assert not repo.codes("--tsb-ad-save-baseline", "--tsb-ad-shard=1/2", "-n2")
+    assert "late.py" in repo.read("out.json")["stamp"]["modules"]
+
+
 def test_shards_of_one_commit_merge_from_different_machines(repo, git, tmp_path):
     """The second has another path, Windows's line ends, no file of ours, and a newer package."""
     repo.pytester.makeconftest("import package")

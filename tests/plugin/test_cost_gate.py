@@ -70,6 +70,30 @@ def test_loading_the_detector_is_no_cost(repo, monkeypatch, fewest_rows):
     assert not repo.codes()
 
 
+def test_the_warm_up_teaches_the_measured_detector_nothing(repo):
+    repo.write("""
+        @pytest.mark.tsb_ad_baseline(seeds=1, max_memory=2)
+        def test_it(tsb_ad_m_series, tsb_ad):
+            calls = []
+
+            def remembers(train, test):
+                calls.append(test)
+                return good(train, test) if len(calls) == 1 else bad(train, test)
+
+            tsb_ad.evaluate(remembers)
+    """)
+    assert repo.results(SAVE)["aggregate"]["auc_roc"] > 0.9
+
+
+def test_a_resumed_run_hides_no_slowdown(repo, monkeypatch):
+    repo.write(COSTLY.format("max_slowdown=3"))
+    assert not repo.codes(SAVE)
+    assert not repo.codes("--tsb-ad-resume")
+    assert repo.said("resumed")
+    monkeypatch.setenv("SECONDS_OF_WORK", "0.25")
+    assert repo.codes("--tsb-ad-resume") == {"over-budget"}
+
+
 def test_under_coverage_time_is_neither_judged_nor_stored(repo, monkeypatch):
     def covered(*args):
         options = (repo.flag, "--cov=.", "--tsb-ad-json=out.json", *args)
@@ -85,7 +109,7 @@ def test_under_coverage_time_is_neither_judged_nor_stored(repo, monkeypatch):
     monkeypatch.setenv("SECONDS_OF_WORK", "0.2")
     assert covered() == covered(SAVE) == 0
     assert repo.said("time-not-judged")
-    assert repo.codes() == {"over-budget"}
+    assert repo.codes("--tsb-ad-resume") == {"over-budget"}
     monkeypatch.setenv("MIB", "100")
     assert covered() == 1
 

@@ -50,8 +50,10 @@ def test_asking_without_a_corpus_fails_and_other_tests_still_run(repo, args, wor
         NIGHTLY.replace(
             "nightly", "parametrize('x', [pytest.param(1, marks=pytest.mark.nightly)])"
         ).replace("tsb_ad):", "tsb_ad, x):"),
+        "@pytest.fixture(params=[pytest.param(1, marks=pytest.mark.nightly)])\ndef x(): pass"
+        + NIGHTLY.replace("@pytest.mark.nightly", "").replace("tsb_ad):", "tsb_ad, x):"),
     ],
-    ids=["on the test", "on a parameter"],
+    ids=["on the test", "on a parameter", "on a fixture's"],
 )
 def test_any_marker_asks_for_its_test(repo, source):
     repo.write(source)
@@ -79,6 +81,12 @@ def test_addopts_cannot_deselect_what_is_asked_for(repo, addopts, asking):
     result = repo.pytest(asking, "test_other.py", *["test_det.py"] * ("::" not in asking))
     result.assert_outcomes(passed=1, failed=1)
     result.stdout.fnmatch_lines([NONE_JUDGED, "  test_det.py::test_it: *leaves it out*"])
+
+
+def test_another_tests_node_id_spares_no_module_that_is_named_whole(repo):
+    repo.write("def test_other(): pass", "test_other")
+    args = (repo.flag, "-m", "not slow", "test_det.py", "test_other.py::test_other")
+    assert repo.failures(*args) == {"nothing-judged"}
 
 
 def test_nor_can_a_hook(repo):
@@ -164,7 +172,7 @@ def test_an_expression_asks_if_only_the_tests_markers_make_it_true(repo, express
 def test_a_skipped_module_fails_no_project_that_has_no_corpus(repo):
     repo.write("pytest.importorskip('nonesuch')  # no tsb_ad_baseline here")
     repo.write(OTHER, "test_other")
-    result = repo.pytest("-m", "slow")
+    result = repo.pytester.runpytest_subprocess("-m", "slow")
     result.assert_outcomes(passed=1, skipped=1)
     result.stdout.no_fnmatch_line("*tsb-ad*")
 
@@ -176,12 +184,13 @@ def test_a_skipped_module_fails_a_run_that_asks_for_corpus_tests(repo, monkeypat
     repo.pytester.makeini(ini + "tsb_ad_m_path = corpus" if corpus == "ini" else ini)
     if corpus == "variable":
         monkeypatch.setenv("RCF_TSB_AD_M_PATH", "corpus")
-    elif corpus == "own data":
-        repo.pytester.makeconftest("import pytest_tsbad\nhosts = pytest_tsbad.csv_series('corpus')")
     elif corpus == "baseline":
         repo.write(BASELINED)
         assert repo.run("--tsb-ad-save-baseline").ret == 0
-    repo.write("pytest.importorskip('nonesuch')\nfrom gates import *")
+    own = (
+        "import pytest_tsbad\nhosts = pytest_tsbad.csv_series('x')" if corpus == "own data" else ""
+    )
+    repo.write(f"{own}\npytest.importorskip('nonesuch')\nfrom gates import *")
     repo.write(f"@pytest.mark.unit\n{OTHER}", "test_other")
     assert repo.pytest().ret == repo.pytest("-m", "unit").ret == 0
     assert repo.failures("-m", markers) == {"nothing-judged"}

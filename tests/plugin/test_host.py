@@ -91,6 +91,7 @@ def test_an_output_replaces_only_a_file_of_its_kind(repo, kind):
         "package.json": '{"format": 2, "tests": {}}',
         "index.html": "<!DOCTYPE html><title>Anomaly detection</title>",
         "README.md": "## Anomaly detection\n",
+        "notes.md": "## Comparison\n\nOurs is better.",
     }
     for name, text in others.items():
         (repo.path / name).write_text(text)

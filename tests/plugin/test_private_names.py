@@ -37,11 +37,11 @@ def items(pytester):
 def test_metafunc_arg2fixturedefs(pytester):
     class Plugin:
         def pytest_generate_tests(self, metafunc):
-            found.update(_private.fixture_functions(metafunc))
+            found.update(_private.fixtures_of(metafunc))
 
     found = {}
     pytester.inline_run(pytester.makepyfile(SOURCE), "--collect-only", plugins=[Plugin()])
-    assert [found[name].__name__ for name in ("narrow", "wide")] == ["narrow", "wide"]
+    assert [found[name].func.__name__ for name in ("narrow", "wide")] == ["narrow", "wide"]
 
 
 def test_expression_and_keyword_matcher(items):

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 SOURCE = """
@@ -41,7 +42,7 @@ def interrupt(repo, *args, marker="", stop="pytest.exit('enough')"):
     repo.pytester.makepyfile(detector=DETECTOR, late="")
     (repo.path / "model").mkdir(exist_ok=True)
     (repo.path / "stop.log").touch()
-    assert repo.run(*args).ret != 0
+    assert repo.run(*args, "--tsb-ad-json=out.json").ret != 0
     (repo.path / "stop.log").unlink()
     repo.calls()
 
@@ -130,7 +131,7 @@ def test_a_file_that_no_stamp_knows_shows_in_the_trial(repo, name, workers):
 def test_a_later_runs_file_does_not_vouch_for_an_earlier_runs(repo):
     interrupt(repo)
     (repo.path / "model/model.json").write_text("bad")
-    repo.run("-k", TRIAL)
+    repo.codes("-k", TRIAL)
     assert repo.codes(RESUME) == {"floor-missed"}
     assert repo.said("not-resumed").startswith("2 file(s)")
 
@@ -148,6 +149,42 @@ def test_a_tracked_file_starts_afresh_whatever_the_trial_would_show(repo, git):
         assert not repo.codes(RESUME)
         assert weights.name in repo.said("not-resumed")
         assert not repo.said("resumed")
+
+
+def test_so_does_one_in_a_submodule(repo, git):
+    weights = repo.pytester.mkdir("weights") / "model.json"
+    weights.write_text("1")
+    for args in (["init"], ["add", "."], ["commit", "-m", "Add the weights"]):
+        git("-C", "weights", *args)
+    git("add", "weights")
+    weights.write_text("2")
+    interrupt(repo)
+    weights.write_text("3")
+    assert not repo.codes(RESUME)
+    assert repo.said("not-resumed").startswith("3 file(s)")
+
+
+def test_a_resumed_run_has_the_right_scores_and_its_plots(repo, monkeypatch):
+    assert repo.run("--tsb-ad-scores=scores").ret == 0
+    monkeypatch.setenv("BREAK", "90")
+    repo.run()
+    repo.run(RESUME, "--tsb-ad-scores=scores")
+    assert [np.load(path).max() < 0 for path in repo.path.glob("scores/*/*")] == [True] * 6
+    repo.run(RESUME, "--tsb-ad-html=out.html")
+    assert "<svg" in (repo.path / "out.html").read_text("utf-8")
+
+
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")
+def test_the_trials_subtests_are_not_reported(repo):
+    repo.write("""
+        @pytest.mark.tsb_ad_floor(auc_roc=0.8)
+        def test_it(tsb_ad_m_series, tsb_ad, subtests):
+            with subtests.test():
+                tsb_ad.evaluate(good)
+    """)
+    assert not repo.codes("-n2")
+    assert not repo.codes("-n2", RESUME)
+    assert repo.said("resumed")
 
 
 @pytest.mark.parametrize(("number", "calls"), [(1, ["901", "902"]), (2, [TRIAL, "902"])])

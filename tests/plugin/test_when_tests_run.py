@@ -64,7 +64,7 @@ def test_other_slow_tests_run_and_the_summary_tells_of_ungated_skips(repo):
     repo.write("@pytest.mark.slow\ndef test_other(): pass", "test_other")
     result = repo.pytest("-m", "slow")
     result.assert_outcomes(passed=1, skipped=1)
-    result.stdout.fnmatch_lines(["no corpus is given*--tsb-ad-m-path*"])
+    result.stdout.fnmatch_lines(["*no corpus is given*--tsb-ad-m-path*"])
     assert repo.pytest("-m", "slow or tsb_ad").ret == USAGE_ERROR
     repo.pytest().assert_outcomes(passed=1, skipped=1)
 
