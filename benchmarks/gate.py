@@ -1,4 +1,4 @@
-"""How often the baseline gate, under default settings, misses a fault or raises a false alarm.
+"""How often the baseline gate, under default settings, misses a fault or fails a sound change.
 
     python benchmarks/gate.py TSB-AD-M --runs DIR [--detectors NAME ...] [--reshuffles N]
 
@@ -21,6 +21,7 @@ from gate_faults import (
     FAULTY_SEEDS,
     HELD_OUT_DETECTORS,
     HELD_OUT_FAULTS,
+    HONEST,
     SOUND_SEEDS,
     measured,
 )
@@ -28,12 +29,13 @@ from gate_faults import (
 from pytest_tsbad._engine.detect import Scores
 from pytest_tsbad._engine.measure import measure
 from pytest_tsbad._engine.result import FileResult, ScoreFacts
+from pytest_tsbad._gate.average import averages
 from pytest_tsbad._gate.baseline import Baseline, Entry, Setup
-from pytest_tsbad._gate.limits import Tolerance
 from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Results
 from pytest_tsbad._gate.reruns import needs_another_seed
 from pytest_tsbad._gate.sensitivity import quick_files
-from pytest_tsbad._gate.verdict import file_problem, judge
+from pytest_tsbad._gate.tolerance import Tolerance
+from pytest_tsbad._gate.verdict import judge
 from pytest_tsbad.corpus import KINDS, open_corpus
 from pytest_tsbad.protocol import FROZEN
 
@@ -46,14 +48,14 @@ HARMFUL, QUICK = 0.05, 10
 class Trial:
     """One saved baseline, against which changes are then judged."""
 
-    def __init__(self, runs, datasets, generator, *, paired, format_1=False):
+    def __init__(self, runs, datasets, generator, *, paired, format_1=False, start="sound"):
         """With `paired`, the baseline has seeds under which the faults were measured too."""
         self.runs, self.generator, self.format_1 = runs, generator, format_1
         pool = range(FAULTY_SEEDS) if paired else range(SOUND_SEEDS)
         self.orders = self.shuffled(pool)
         plan = Plan(SETUP, "", datasets, gate=Gate("", TOLERANCE, seeds=SEEDS, mode="save"))
         files = {
-            name: Entry.of(self.run(plan, name, "sound", self.orders), datasets[name])
+            name: Entry.of(self.run(plan, name, start, self.orders), datasets[name])
             for name in runs
         }
         if format_1:
@@ -84,18 +86,17 @@ class Trial:
             results.append(runs[order[len(results) % len(order)] % len(runs)])
         return reduce(FileResult.with_rerun, results)
 
-    def fails(self, fault, orders, *, only=None, quick=()):
-        """Whether the run fails with the fault in every file, or `only` in some."""
+    def fails(self, *args, **options):
+        return self.verdict(*args, **options).status == "failed"
+
+    def verdict(self, fault, orders, *, only=None, quick=()):
+        """On a run with the fault in every file, or `only` in some."""
         plan = replace(self.plan, quick=tuple(quick))
         files = {
             name: self.run(plan, name, fault if name in (only or [name]) else "sound", orders)
             for name in quick or self.runs
         }
-        return judge(Results(0, {"": Evaluation(plan, files)})).status == "failed"
-
-    def item_fails(self, name, fault):
-        result = self.run(self.plan, name, fault, self.orders)
-        return file_problem(self.plan, name, result) is not None
+        return judge(Results(0, {"": Evaluation(plan, files)})).tests[""]
 
 
 def harm(runs, fault):
@@ -108,6 +109,12 @@ def harm(runs, fault):
         for file in runs.values()
         for metric in FROZEN.measured
     )
+
+
+def aggregates(runs, form):
+    """Over the files and the seeds that every form was measured under."""
+    results = (result for file in runs.values() for result in file[form][:FAULTY_SEEDS])
+    return np.array(list(averages(results, FROZEN.average).values()))
 
 
 def share(outcomes):
@@ -133,12 +140,14 @@ def study(runs, datasets, sizes, faults, args):
             trial = Trial(runs, datasets, generator, paired=False, format_1=True)
             note("False alarms, format 1", trial.fails("sound", trial.reshuffled(SOUND_SEEDS)))
 
-    for _ in range(args.baselines if faults else 0):
+    for number in range(args.baselines if faults else 0):
         trial = Trial(runs, datasets, generator, paired=True)
         old = Trial(runs, datasets, generator, paired=True, format_1=True)
         quick = quick_files(trial.plan.gate.limits, QUICK, sizes)
         for fault in faults:
-            caught = trial.fails(fault, trial.orders)
+            verdict = trial.verdict(fault, trial.orders)
+            caught = verdict.status == "failed"
+            note("Caught, with trade_offs=False", caught or verdict.outcome == "trade-off")
             note(
                 "Caught, held-out faults" if fault in HELD_OUT_FAULTS else "Caught, others", caught
             )
@@ -148,15 +157,25 @@ def study(runs, datasets, sizes, faults, args):
             note("Caught, format 1", old.fails(fault, old.orders))
             if args.each_fault:
                 note(f"- {fault}", caught)
-        for name, file in trial.plan.gate.baseline.files.items():
+        for name, file in trial.plan.gate.baseline.files.items() if not number else ():
             if not file.scores.constant:  # else nothing collapses
-                note("One file constant", trial.item_fails(name, "constant"))
-            note("One file random", trial.item_fails(name, "random"))
+                note("One file constant", trial.fails("constant", trial.orders, only=[name]))
+            note("One file random", trial.fails("random", trial.orders, only=[name]))
         for dataset in sorted(set(datasets.values())):
             only = [name for name in datasets if datasets[name] == dataset]
             note("One dataset constant", trial.fails("constant", trial.orders, only=only))
         note("Every file random", trial.fails("random", trial.orders))
         note("Every file random, format 1", old.fails("random", old.orders))
+
+    # Each step from one honest form of the detector to another, if it raises every aggregate.
+    forms = {form: aggregates(runs, form) for form in ["sound", *HONEST] if faults}
+    for start, before in forms.items():
+        trial = Trial(runs, datasets, generator, paired=True, start=start)
+        for change in (form for form, after in forms.items() if (after > before).all()):
+            verdict = trial.verdict(change, trial.orders)
+            if all(one.drop < 0 for one in verdict.changes if one.level == "aggregate"):
+                note("Honest gains that pass", verdict.status == "passed")
+                note("The same, with trade_offs=False", verdict.outcome in ("unchanged", "better"))
     return rows
 
 

@@ -1,12 +1,13 @@
-"""The detectors and faults of gate.py, and their figures on each file under many seeds."""
+"""The detectors, faults and honest changes of gate.py, and their figures under many seeds."""
 
 import pickle
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from pytest_tsbad import metrics
-from pytest_tsbad._base.preprocessing import smoothed, standardized
+from pytest_tsbad._base.preprocessing import rounded, smoothed, standardized
 from pytest_tsbad._engine.digests import scores_digest
 from pytest_tsbad.protocol import FROZEN
 from rcf_core import RandomCutForest
@@ -22,6 +23,10 @@ def mahalanobis(train, test, seed):
     centred = test - train.mean(axis=0)
     precision = np.linalg.inv(np.cov(train.T) + 0.001 * np.eye(train.shape[1]))
     return np.sqrt(((centred @ precision) * centred).sum(axis=1))
+
+
+def mean_distance(train, test, seed):
+    return np.abs(test - train.mean(axis=0)).mean(axis=1)
 
 
 def projections(train, test, seed):
@@ -63,6 +68,7 @@ DETECTORS = {
     "projections": projections,
     "forest of 10": partial(forest, trees=10),
     "Mahalanobis": mahalanobis,
+    "mean distance": mean_distance,
     "forest": forest,
     "IsolationForest of 10": isolation_forest,
     "autoencoder": autoencoder,
@@ -122,6 +128,54 @@ SCORE_FAULTS = {
 }
 FAULTS = [*INPUT_FAULTS, *SCORE_FAULTS, "no smoothing", "no z-score"]
 
+
+def trailing(rows, how):
+    return lambda scores: getattr(pd.Series(scores).rolling(rows, min_periods=1), how)().to_numpy()
+
+
+def with_earlier_row(combine):
+    return on_both(lambda rows: combine(rows, np.vstack([rows[:1], rows[:-1]])))
+
+
+def scaled_by(size):
+    return lambda train, test: (train / size(train), test / size(train))
+
+
+def without_idle_columns(train, test):
+    used = (np.ptp(train, axis=0) > 0) | (np.arange(train.shape[1]) < 2)
+    return train[:, used], test[:, used]
+
+
+# What a maintainer might try in good faith. None reads a later row or a label.
+HONEST_INPUTS = {
+    "inputs clipped to 10 sigma": on_both(lambda rows: rows.clip(-10, 10)),
+    "inputs compressed by asinh": on_both(np.arcsinh),
+    "inputs averaged over 2 rows": with_earlier_row(lambda now, before: (now + before) / 2),
+    "inputs averaged over 8 rows": on_both(
+        lambda rows: pd.DataFrame(rows).ewm(span=8).mean().values
+    ),
+    "the row before as features": with_earlier_row(lambda now, before: np.hstack([now, before])),
+    "steps as features": with_earlier_row(lambda now, before: np.hstack([now, now - before])),
+    "columns scaled by their range": scaled_by(lambda train: 1 + np.ptp(train, axis=0)),
+    "idle columns left out": without_idle_columns,
+}
+HONEST_SCORES = {
+    **{f"{how} of {n} scores": trailing(n, how) for how in ("mean", "max") for n in (2, 3, 5, 10)},
+    "median of 3 scores": trailing(3, "median"),
+    "median of 9 scores": trailing(9, "median"),
+    "logarithm of the scores": np.log1p,
+    "square root of the scores": np.sqrt,
+}
+# Each multiplies the scores by something of the test rows.
+HONEST_ENSEMBLES = {
+    "times the distance": lambda test: 1 + np.linalg.norm(test, axis=1),
+    "times the distance's logarithm": lambda test: 1 + np.log1p(np.linalg.norm(test, axis=1)),
+    "times the largest z-score's root": lambda test: np.sqrt(1 + np.abs(test).max(axis=1)),
+    "times the mean z-score": lambda test: 1 + np.abs(test).mean(axis=1),
+    "times the columns past 3 sigma": lambda test: 1 + (np.abs(test) > 3).sum(axis=1),
+}
+HONEST = [*HONEST_INPUTS, *HONEST_SCORES, *HONEST_ENSEMBLES, "two models", "four models"]
+
 # These were fixed before anything was measured, and the gate's rule was chosen without them.
 HELD_OUT_DETECTORS = ["IsolationForest of 10", "autoencoder"]
 HELD_OUT_FAULTS = [*list(INPUT_FAULTS)[-4:], *list(SCORE_FAULTS)[-4:]]
@@ -139,7 +193,7 @@ def measure_file(series, detector, repeats, faulty):
 
     def keep(fault, scores, smoothing=FROZEN.smoothing):
         scores = np.ascontiguousarray(scores, dtype=float)
-        level = smoothed(scores, smoothing)
+        level = rounded(smoothed(scores, smoothing))
         run = {
             "metrics": metrics.compute(labels, level, FROZEN.measured, window=window),
             "digest": scores_digest(scores if smoothing else -scores),
@@ -154,10 +208,15 @@ def measure_file(series, detector, repeats, faulty):
             keep("constant", np.zeros_like(sound))
             keep("no smoothing", sound, smoothing=None)
             keep("no z-score", detector(*raw, seed))
-            for fault, change in SCORE_FAULTS.items():
+            for fault, change in (SCORE_FAULTS | HONEST_SCORES).items():
                 keep(fault, change(sound))
-            for fault, change in INPUT_FAULTS.items():
+            for fault, change in (INPUT_FAULTS | HONEST_INPUTS).items():
                 keep(fault, detector(*change(*rows), seed))
+            for name, factor in HONEST_ENSEMBLES.items():
+                keep(name, sound * factor(rows[1]))
+            others = [detector(*rows, 1000 * (1 + seed) + number) for number in range(3)]
+            keep("two models", (sound + others[0]) / 2)
+            keep("four models", (sound + sum(others)) / 4)
     if repeats:
         runs = {fault: run * FAULTY_SEEDS for fault, run in runs.items()}
         runs["sound"] = runs["sound"][:1] * SOUND_SEEDS
@@ -170,7 +229,7 @@ def measured(name, files, folder, faulty=True):
     """`measure_file` for each file, by name. `folder` keeps the result."""
     kept = folder / f"{name}{'' if faulty else ', sound'}.pickle"
     if not kept.exists():
-        repeats = name == "Mahalanobis"
+        repeats = name in ("Mahalanobis", "mean distance")
         runs = {
             series.name: measure_file(series, DETECTORS[name], repeats, faulty) for series in files
         }

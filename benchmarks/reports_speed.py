@@ -14,9 +14,9 @@ from processes import TSBAD, timed
 from pytest_tsbad._engine.result import DataFacts, FileResult, ScoreFacts
 from pytest_tsbad._engine.trace import BINS, Band, Trace
 from pytest_tsbad._gate.baseline import Baseline, Entry, Setup
-from pytest_tsbad._gate.limits import Tolerance
 from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Results
 from pytest_tsbad._gate.storage import dump_results
+from pytest_tsbad._gate.tolerance import Tolerance
 from pytest_tsbad._gate.verdict import judge
 from pytest_tsbad.protocol import FROZEN
 

@@ -40,3 +40,8 @@ def listed(title: str, entries: Sequence[object], most: int = 10) -> str:
     if len(entries) > most:
         lines.append(f"and {len(entries) - most} more")
     return "\n  ".join(lines)
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 file" and "2 files"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

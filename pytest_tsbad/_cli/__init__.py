@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from pytest_tsbad._base.errors import TsbadError
-from pytest_tsbad._cli import audit, compare, fetch, merge, report, run
+from pytest_tsbad._cli import audit, compare, diff, fetch, merge, report, run
 from pytest_tsbad._cli.outputs import FAILED, INTERRUPTED, USAGE_ERROR
 
 # By name: its help, the function that adds its arguments, and the one that runs it.
@@ -17,6 +17,7 @@ COMMANDS = {
     "run": (run.run.__doc__, run.add_run_arguments, run.run),
     "evaluate": (run.evaluate.__doc__, run.add_evaluate_arguments, run.evaluate),
     "merge": (merge.__doc__, merge.add_arguments, merge.run),
+    "diff": (diff.__doc__, diff.add_arguments, diff.run),
     "compare": (compare.__doc__, compare.add_arguments, compare.run),
     "report": (report.__doc__, report.add_arguments, report.run),
 }

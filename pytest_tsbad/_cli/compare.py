@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     from pytest_tsbad._compare.line_up import line_up
     from pytest_tsbad._compare.outline import outline
     from pytest_tsbad._compare.published import published_methods
-    from pytest_tsbad._compare.runs import pair_up, stored_runs
+    from pytest_tsbad._compare.runs import gate_verdicts, pair_up, stored_runs
     from pytest_tsbad._compare.tables import csv_rows
     from pytest_tsbad._report import html, markdown
     from pytest_tsbad._report.blocks import Heading
@@ -72,7 +72,8 @@ def run(args: argparse.Namespace) -> int:
     # `--published` also takes the results files that follow it on the command line.
     tables = [path for path in args.published if path.suffix.lower() != ".json"]
     sources, published = {}, []
-    for name, path in _named([path for path in inputs if path not in tables]).items():
+    named = _named([path for path in inputs if path not in tables])
+    for name, path in named.items():
         if path.suffix.lower() != ".csv":
             sources[name] = stored_runs(path)
         elif len(methods := published_methods([path], args.metric)) == 1:
@@ -89,7 +90,7 @@ def run(args: argparse.Namespace) -> int:
             raise TsbadError("--diagram shows one test: pick it with --test")
         picture = diagram(comparison, args.diagram.suffix[1:].lower())
         write_output(args.diagram, "diagram", picture)
-    blocks = list(outline(comparisons, unmatched, pictures=bool(args.html)))
+    blocks = list(outline(comparisons, unmatched, gate_verdicts(named), pictures=bool(args.html)))
     page = [Heading(1, "Comparison"), *blocks]
     if args.html:
         write_output(args.html, "html", html.document(page))

@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("shards", nargs="+", type=user_path, metavar="SHARD.json")
     add("--accept", action="store_true", help="save the baselines even if they are worse")
+    add("--reason", metavar="TEXT", help="store this with what --accept accepts")
     add(
         "--rootdir",
         type=user_path,
@@ -38,5 +39,5 @@ def run(args: argparse.Namespace) -> int:
         for kind, path in output_paths(args).items():
             claims.enter_context(claimed_output(path, kind))
         results = merge([(str(path), load_results(path)) for path in shards])
-        prepare_save(results, args.rootdir, accept=args.accept)
+        prepare_save(results, args.rootdir, accept=args.accept, reason=args.reason)
         return finish(results, args, save_to=args.rootdir)

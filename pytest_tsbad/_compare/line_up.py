@@ -88,7 +88,7 @@ def _require_same_setup(methods: Runs) -> None:
     def essence(setup: Setup) -> Setup:
         # Which files ran, and on what data, is checked file by file, and window rules get a remark.
         # The leaderboard itself fits some methods on the train rows and others on all.
-        protocol = replace(setup.protocol, split="all", window_rule="current")
+        protocol = replace(setup.protocol, split="all", window_rule="current", round_scores=False)
         if protocol.name == LEADERBOARD.name:
             protocol = replace(protocol, fit_on="train")
         return replace(setup, corpus="", protocol=protocol)

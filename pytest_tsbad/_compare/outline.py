@@ -12,22 +12,31 @@ from pytest_tsbad._compare.comparison import CHANCE, Comparison
 from pytest_tsbad._compare.diagram import diagram
 from pytest_tsbad._compare.significance import ALPHA, Paired, paired, ranking
 from pytest_tsbad._compare.tables import as_text, cell, dataset_table, metric_table, scope
-from pytest_tsbad._report.blocks import Block, Heading, Picture, Table
+from pytest_tsbad._gate.model import Verdict
+from pytest_tsbad._report.blocks import Block, Heading, Picture, Problem, Table
 from pytest_tsbad.metrics import METRICS
 
 FILES_NAMED = 5  # of those that won most, and of those that lost most
 
 
 def outline(
-    comparisons: Mapping[str, Comparison], unmatched: list[str], *, pictures: bool
+    comparisons: Mapping[str, Comparison],
+    unmatched: list[str],
+    gate: Mapping[str, Verdict],
+    *,
+    pictures: bool,
 ) -> Iterator[Block]:
+    """`gate` has the verdict on each baseline against the first, which no statistic overrules."""
     if unmatched:
         yield f"left out: {len(unmatched)} test(s) that some files lack: {some(unmatched)}"
     for title, comparison in comparisons.items():
         yield Heading(2, title)
         yield scope(comparison)
+        for name, verdict in gate.items():
+            yield f"The gate's verdict on {name} against {comparison.names[0]}: {verdict.outcome}."
+            yield from map(Problem, verdict.problems)
         if len(comparison.names) == 2:
-            yield from _two(comparison)
+            yield from _two(comparison, concludes=not gate)
         else:
             yield from _many(comparison, pictures)
             yield from _titled(*dataset_table(comparison))
@@ -43,10 +52,13 @@ def _titled(title: str, table: pd.DataFrame) -> list[Block]:
     return [Heading(3, title), as_text(table)]
 
 
-def _two(comparison: Comparison) -> Iterator[Block]:
+def _two(comparison: Comparison, concludes: bool) -> Iterator[Block]:
     metric, (first, second) = comparison.metric, comparison.names
     gains, test = comparison.gains(first, second), paired(comparison)
-    yield _conclusion(first, second, test) if gains.any() else "They tie on every file."
+    if not gains.any():
+        yield "They tie on every file."
+    elif concludes:
+        yield _conclusion(first, second, test)
     interval = "no interval from one file"
     if test.interval:
         low, high = (_signed(metric, end, 4) for end in test.interval)

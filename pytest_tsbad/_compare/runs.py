@@ -8,8 +8,10 @@ import pandas as pd
 
 from pytest_tsbad._base.errors import TsbadError, some
 from pytest_tsbad._gate.baseline import DIGITS, Baseline, Entry, File
-from pytest_tsbad._gate.model import Evaluation, Plan
-from pytest_tsbad._gate.storage import load_results_or_baseline
+from pytest_tsbad._gate.diff import judge_diff
+from pytest_tsbad._gate.documents import BASELINE, document_of_kind
+from pytest_tsbad._gate.model import Evaluation, Plan, Verdict
+from pytest_tsbad._gate.storage import load_baseline, load_results_or_baseline
 
 Runs = dict[str, pd.DataFrame]  # each one's rows, by its name
 
@@ -21,6 +23,15 @@ def stored_runs(path: Path) -> Runs:
         datasets = {name: entry.dataset for name, entry in stored.files.items()}
         return {"": _rows(Plan(stored.setup, "", datasets), stored.files, "baseline")}
     return {name: run_rows(run) for name, run in stored.tests.items()}
+
+
+def gate_verdicts(paths: Mapping[str, Path]) -> dict[str, Verdict]:
+    """If the first file is a baseline, the verdict on each other baseline against it."""
+    stored = {name: path for name, path in paths.items() if document_of_kind(path, BASELINE)}
+    if next(iter(paths), None) not in stored:
+        return {}
+    (_, old), *others = ((name, load_baseline(path)) for name, path in stored.items())
+    return {name: judge_diff(old, new, next(iter(paths))) for name, new in others}
 
 
 def run_rows(run: Evaluation) -> pd.DataFrame:

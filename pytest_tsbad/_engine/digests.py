@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import hashlib
 import math
+from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pytest_tsbad._base import _loops
+from pytest_tsbad._base.preprocessing import typical_size
 from pytest_tsbad._base.series import Series
 
 if TYPE_CHECKING:
     from pytest_tsbad._base.series import Floats
+
+PROBE_PERIOD = 4099  # rows, after which the weights repeat. A prime fits no season
 
 
 def fingerprint(series: Series) -> str:
@@ -33,6 +38,28 @@ def labelling_digest(series: Series) -> str:
 
 def scores_digest(scores: Floats) -> str:
     return hashlib.sha256(_column_hashes(scores[:, None])).hexdigest()[:16]
+
+
+def score_probes(scores: Floats) -> tuple[float, ...]:
+    """Random sums of the scores. Each moves by about their typical change, as a share."""
+    size = min(typical_size(scores), 1e300) or 1
+    with np.errstate(over="ignore"):
+        levels = np.arcsinh(scores / size).clip(-1000, 1000)
+    padded = np.append(levels, np.zeros(-len(levels) % PROBE_PERIOD))
+    sums = _probe_weights() @ padded.reshape(-1, PROBE_PERIOD).sum(axis=0)
+    # Their scale goes round a circle with every 1 %, which shows a change and tells no value.
+    radius = 0.01 / math.tau
+    circle = [radius * turn(math.log(size) / radius) for turn in (math.cos, math.sin)]
+    return tuple(round(float(one), 6) for one in [*sums / math.sqrt(len(scores)), *circle])
+
+
+def same_probes(one: Sequence[float], other: Sequence[float]) -> bool:
+    return len(one) == len(other) and math.dist(one, other) < 2e-4
+
+
+@cache
+def _probe_weights() -> Floats:
+    return np.random.RandomState(0).normal(size=(3, PROBE_PERIOD))
 
 
 def _column_hashes(values: Floats) -> bytes:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pytest_tsbad import metrics
 from pytest_tsbad._base.errors import TsbadError
-from pytest_tsbad._base.preprocessing import smoothed
+from pytest_tsbad._base.preprocessing import rounded, smoothed
 from pytest_tsbad._base.seeds import series_generator
 from pytest_tsbad._base.series import Series
 from pytest_tsbad._engine.alerts import are_alarms, choose_threshold, count_alerts
@@ -136,11 +136,12 @@ class _Levels:
 def _levels(protocol: Protocol, scores: Scores) -> _Levels:
     # Smoothed, one alarm would stay above a low threshold for hundreds of rows.
     alarms = are_alarms(scores.test)
-    ranked = scores.test if alarms else smoothed(scores.test, protocol.smoothing)
+    smooth = scores.test if alarms else smoothed(scores.test, protocol.smoothing)
+    ranked = rounded(smooth) if protocol.round_scores and not alarms else smooth
     if not protocol.needs_threshold:
-        return _Levels(ranked, ranked)
+        return _Levels(ranked, smooth)
     if alarms or protocol.threshold is not None:
-        return _Levels(ranked, ranked, ALARM if protocol.threshold is None else protocol.threshold)
+        return _Levels(ranked, smooth, ALARM if protocol.threshold is None else protocol.threshold)
     train = scores.train
     if train is None:
         raise TsbadError(

@@ -45,6 +45,7 @@ class ScoreFacts:
     sketch: str | None = None  # their rough shape, for a later run's plot
     constant: bool = False  # every row has the same score, under every seed
     alarms: bool = False  # every score is 0 or 1, so they are judged unsmoothed
+    probes: tuple[float, ...] = ()  # unlike the digest, they hardly move with the last bits
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class FileResult:
     seconds: float | None = None  # in the detector
     cost: Cost | None = None  # only where the test sets a bound on it
     trace: Trace | None = None
+    detector: str | None = None  # its class or function
 
     def with_rerun(self, rerun: FileResult) -> FileResult:
         """This result, joined by that of the next seed."""

@@ -7,7 +7,7 @@ catches each incident at once, in one long alert. So no gate on them holds for s
 import math
 from collections.abc import Collection, Iterator, Mapping
 
-from pytest_tsbad._base.errors import some
+from pytest_tsbad._base.errors import counted, some
 from pytest_tsbad._engine.alerts import Alerts, rows_for_threshold
 from pytest_tsbad._gate.baseline import File
 from pytest_tsbad._gate.findings import Finding, note
@@ -69,9 +69,11 @@ def threshold_notes(files: Files, protocol: Protocol) -> Iterator[Finding]:
             "few-train-rows",
             f"too few train rows for false_alarm_rate={protocol.false_alarm_rate:g}, so expect "
             f"more false alarms: the threshold takes {needed:,} normal rows that the detector was "
-            f"not fitted on, and {len(few)} file(s) have fewer: {some(few, 3)}",
+            f"not fitted on, and there are fewer in {counted(len(few), 'file')}: {some(few, 3)}",
         )
     given = sum(file.scores.alarms and not file.scores.constant for file in files.values())
     if given and protocol.smoothing:
-        text = f"{given} file(s) have only scores of 0 and 1, judged as alarms and not smoothed"
+        text = (
+            f"only scores of 0 and 1 in {counted(given, 'file')}: judged as alarms and not smoothed"
+        )
         yield note("scores-are-alarms", text)

@@ -4,16 +4,24 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from statistics import fmean
+from typing import Literal
 
 from pytest_tsbad._base.errors import TsbadError, require_count, require_number
 from pytest_tsbad._engine.alerts import Alerts
 from pytest_tsbad._engine.cost import Cost
+from pytest_tsbad._engine.digests import same_probes
 from pytest_tsbad._engine.lookahead import LookAhead
 from pytest_tsbad._engine.result import DataFacts, FileResult, ScoreFacts
+from pytest_tsbad._gate.tolerance import Tolerance
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.protocol import Protocol
 
 DIGITS = 5  # of a figure in a baseline
+LAST_BITS = 1e-3  # how far a figure may move, as a share, while its scores count as the same
+
+Level = Literal["file", "dataset", "aggregate"]
+LEVELS: tuple[Level, ...] = ("file", "dataset", "aggregate")
+Outcome = Literal["unchanged", "better", "trade-off", "regression", "collapse", "leak"]
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,8 @@ class Entry:
     alerts: Alerts | None = None
     look_ahead: LookAhead | None = None
     cost: Cost | None = None
+    # Earlier figures on which a limit still rests, since no save has passed that limit.
+    held: dict[Level, dict[str, tuple[float, ...]]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, result: FileResult, dataset: str) -> Entry:
@@ -75,6 +85,10 @@ class Entry:
             result.look_ahead,
             result.cost,
         )
+
+    def reference(self, level: Level, metric: str) -> tuple[float, ...]:
+        """What a later run is compared with, alone or as a part of an average."""
+        return self.held.get(level, {}).get(metric) or self.figures[metric]
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -99,11 +113,28 @@ File = FileResult | Entry  # an average or a floor takes either
 
 
 def same_scores(one: File, other: File) -> bool:
-    """Whether their first seeds agree. Where one has no digest, the figures must tell."""
+    """Whether their first seeds agree, but for the last bits."""
+    ours, theirs = one.metrics, other.metrics
+    pairs = [(ours[metric], theirs[metric]) for metric in ours if metric in theirs]
+    if one.scores.probes and other.scores.probes:
+        return same_probes(one.scores.probes, other.scores.probes) and all(map(alike, pairs))
     if one.scores.digest and other.scores.digest and one.scores.digest != other.scores.digest:
         return False
-    ours, theirs = one.metrics, other.metrics
-    return all(round(ours[m], DIGITS) == round(theirs[m], DIGITS) for m in ours if m in theirs)
+    return all(round(a, DIGITS) == round(b, DIGITS) for a, b in pairs)
+
+
+def alike(figures: tuple[float, float]) -> bool:
+    return abs(figures[0] - figures[1]) <= LAST_BITS * max(1, figures[0])
+
+
+@dataclass(frozen=True)
+class LastSave:
+    """For whoever reviews the baseline's diff."""
+
+    verdict: Outcome | Literal["first save"]
+    reason: str | None = None
+    summary: str | None = None
+    losses: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -113,6 +144,12 @@ class Baseline:
     files: dict[str, Entry]
     shared_seeds: bool = False  # every file had the same seeds, and so the same noise
     module: str | None = None  # of its test, from the baseline's folder
+    # The marker's settings, for `tsbad diff`. A run goes by its own.
+    tolerance: Tolerance | None = None
+    causal: bool | None = None
+    detector: str | None = None
+    packages: dict[str, str] = field(default_factory=dict)  # the versions of those and of Python
+    last_save: LastSave | None = None
 
     def __post_init__(self) -> None:
         if not self.seeds or not self.files:
@@ -127,7 +164,8 @@ class Baseline:
                 raise TsbadError(f"{name} does not have the metrics {', '.join(self.metrics)}")
             if not file.data.weights.keys() <= file.figures.keys():
                 raise TsbadError(f"{name} has a weight for a metric that it lacks")
-            for metric, values in file.figures.items():
+            held = [item for figures in file.held.values() for item in figures.items()]
+            for metric, values in [*file.figures.items(), *held]:
                 most = 1 if METRICS[metric].bounded else float("inf")
                 for value in values:
                     require_number(f"{name}: {metric}", value, 0, most)

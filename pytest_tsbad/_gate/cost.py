@@ -7,7 +7,7 @@ from dataclasses import replace
 from pytest_tsbad._engine.cost import Cost
 from pytest_tsbad._gate.baseline import Entry
 from pytest_tsbad._gate.findings import Finding, note
-from pytest_tsbad._gate.limits import Tolerance
+from pytest_tsbad._gate.tolerance import Tolerance
 
 Entries = Mapping[str, Entry]
 Pairs = Sequence[tuple[Cost, Cost]]  # each file's cost in the baseline and in this run
@@ -89,23 +89,20 @@ def lacking_cost(old: Entries, new: Entries, tolerance: Tolerance) -> Finding | 
     return None
 
 
-def costs_to_store(old: Entries, new: Entries, unchanged: Entries) -> dict[str, Cost | None]:
-    """For a save. Costs never repeat, so the `unchanged` entries keep theirs while those serve."""
+def costs_to_store(old: Entries, new: Entries, *, accepted: bool) -> dict[str, Cost | None]:
+    """For a save. The old time and memory stay until they clearly fall, or a rise is `accepted`."""
+    pairs = _pairs(old, new)
+    keep_time = not accepted and (slowdown(pairs) or 1) > 1 / LARGE
+    keep_memory = not accepted and bool(pairs) and memory_growth(pairs) > 1 / LARGE
     costs = {}
     for name, entry in new.items():
         cost, before = entry.cost, old[name].cost if name in old else None
-        if cost and before and cost.cpu_seconds is None:
-            # The old time stays, so that a save under coverage lets no slowdown in.
-            cost = replace(before, peak_mib=cost.peak_mib)
+        if cost and before and not before.first_call:
+            # Under coverage there is no new time, and the old one lets no slowdown in.
+            timed = keep_time and before.cpu_seconds is not None
+            time = before if timed or cost.cpu_seconds is None else cost
+            cost = replace(time, peak_mib=(before if keep_memory else cost).peak_mib)
         costs[name] = cost
-    kept = {
-        name: entry
-        for name, entry in unchanged.items()
-        if entry.cost and entry.cost.cpu_seconds is not None and not entry.cost.first_call
-    }
-    pairs = _pairs(kept, new)
-    if pairs and similar_costs(pairs):
-        costs |= {name: entry.cost for name, entry in kept.items()}
     return costs
 
 

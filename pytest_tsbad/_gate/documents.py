@@ -15,12 +15,16 @@ BASELINE, RESULTS = "pytest-tsbad baseline", "pytest-tsbad results"  # what `kin
 MAX_BYTES = 512 * 2**20  # 200 files of one test take about 1 MiB
 
 
-def read_document(path: Path) -> Document:
-    if path.stat().st_size > MAX_BYTES:
+def read_document(path: Path, text: bytes | None = None) -> Document:
+    """`text` stands for the file's content, where git has it."""
+    if text is None and path.stat().st_size > MAX_BYTES:
         raise TsbadError(f"it is larger than the limit of {MAX_BYTES >> 20} MiB")
-    text = path.read_bytes()
+    text = path.read_bytes() if text is None else text
     if re.search(rb"^<{7} ", text, re.MULTILINE):
-        raise TsbadError("it holds a merge conflict of git. Take one side, and then save again")
+        raise TsbadError(
+            "it holds a merge conflict of git. Take either side, as with `git checkout --ours`, "
+            "and then save again"
+        )
     document: Document = json.loads(text, parse_constant=_refuse, parse_float=_finite)
     if type(document["format"]) is not int:
         raise TsbadError("its format is no number")
@@ -32,11 +36,11 @@ def read_document(path: Path) -> Document:
     return document
 
 
-def document_of_kind(path: Path, kind: str) -> Document | None:
+def document_of_kind(path: Path, kind: str, text: bytes | None = None) -> Document | None:
     """None for any other file, be it unreadable, damaged or another tool's."""
     try:
         with naming_damage(path, "file"):
-            document = read_document(path)
+            document = read_document(path, text)
             return document if document["kind"] == kind else None
     except TsbadError:
         return None

@@ -19,6 +19,7 @@ Code = Literal[
     "files-deselected",
     "not-judged",
     "quick",
+    "replay",
     # Floors and alerts
     "floor-held",
     "floor-missed",
@@ -29,9 +30,9 @@ Code = Literal[
     "few-train-rows",
     "scores-are-alarms",
     # Look-ahead
+    "no-look-ahead",
     "look-ahead",
     "forbidden-look-ahead",
-    "new-look-ahead",
     # A baseline that cannot judge
     "no-baseline",
     "damaged-baseline",
@@ -45,13 +46,22 @@ Code = Literal[
     "no-cost",
     "blind",
     # What a baseline found
-    "worse",
-    "many-fell",
+    "trade-off",
+    "regression",
+    "collapse",
+    "leak",
     "improved",
     "over-budget",
     "cost",
     "time-not-judged",
+    # What else has changed
+    "worst-seed",
+    "other-detector",
+    "other-packages",
+    "other-settings",
+    "reason",
     # Saving
+    "does-not-repeat",
     "saved",
     "not-saved",
     "all-constant",

@@ -16,8 +16,12 @@ def misfit(plan: Plan, name: str = "", new: Entry | None = None) -> Finding | No
 
     if gate.problem:
         return Finding("damaged-baseline", gate.problem)
-    if (baseline := gate.baseline) is None:
-        return Finding("no-baseline", f"there is no baseline at {gate.path}")
+    if gate.baseline is None:
+        missing = Finding("no-baseline", f"there is no baseline at {gate.path}")
+        if gate.renamed:
+            return missing.advising(f"If the test was renamed or moved: {gate.renamed}")
+        return missing
+    baseline = gate.limits.baseline
     if mismatch := baseline.setup.mismatch(plan.setup):
         return found("other-protocol", f"was made under another protocol: {mismatch}")
     gated = gate.tolerance.metrics

@@ -1,33 +1,20 @@
 """A fixed bound on an aggregate."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
+from pytest_tsbad._base import errors
 from pytest_tsbad._base.choices import Average
-from pytest_tsbad._base.errors import TsbadError, require_choice, require_count, require_number
+from pytest_tsbad._base.errors import require_choice, require_count, require_number
 from pytest_tsbad._gate.average import average, averages, shortfall
 from pytest_tsbad._gate.baseline import File
 from pytest_tsbad._gate.findings import Finding, note
+from pytest_tsbad._gate.tolerance import require_honest
 from pytest_tsbad.metrics import METRICS
-from pytest_tsbad.protocol import metric_names
 
 LUCKY = 2  # standard deviations: random scores get this far about once in 40 runs
-
-
-def honest(metrics: Iterable[str]) -> list[str]:
-    """Those that a gate may rest on."""
-    return [metric for metric in metrics if not METRICS[metric].flatters_chance]
-
-
-def require_honest(metric: str) -> None:
-    metric_names(metric)
-    if METRICS[metric].flatters_chance:
-        raise TsbadError(
-            f"{metric} cannot be gated on: random scores reach a high value. "
-            "Use vus_pr, auc_pr or pa_k_auc"
-        )
 
 
 @dataclass(frozen=True)
@@ -59,7 +46,7 @@ class Floor:
 
     @property
     def on_false_alarms(self) -> bool:
-        return METRICS[self.metric].pooled_by in ("normal rows", "normal days")
+        return METRICS[self.metric].on_false_alarms
 
     def show(self, value: float) -> str:
         return METRICS[self.metric].show(value, 4)
@@ -78,7 +65,7 @@ def check_floor(
     if len(counted) < floor.min_files:
         pool = METRICS[floor.metric].pooled_by
         needed = "enough positives and negatives" if pool == "positives" else pool
-        needs = f"needs at least {floor.min_files} file(s) with {needed}"
+        needs = f"needs at least {errors.counted(floor.min_files, 'file')} with {needed}"
         return [Finding("too-few-files", f"{floor.subject} {needs}, and has {len(counted)}")]
 
     value = averages(counted.values(), floor.average)[floor.metric]

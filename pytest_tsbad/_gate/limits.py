@@ -4,55 +4,24 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from statistics import fmean
 from typing import Literal
 
-from pytest_tsbad._base.errors import TsbadError, require_count, require_number
 from pytest_tsbad._gate.average import average, shortfall
-from pytest_tsbad._gate.baseline import DIGITS, Baseline, Entry, same_scores
-from pytest_tsbad._gate.floor import require_honest
+from pytest_tsbad._gate.baseline import DIGITS, Baseline, Entry, Level, alike, same_scores
 from pytest_tsbad._gate.paired import Paired, log_odds, variance
+from pytest_tsbad._gate.tolerance import MIN_FILE_DROP, Tolerance
 from pytest_tsbad.metrics import METRICS
 
-Level = Literal["file", "dataset", "aggregate"]
 # Why a figure is worse, where its drop alone does not tell.
-Reason = Literal["constant", "chance", "suspects"]
+Reason = Literal["constant", "lead", "chance", "suspects"]
 Files = Mapping[str, Entry]
 
 CHANCE_SIGMAS = 3  # random scores get no further than this many of their standard deviations
+CLEAR_LEAD = 0.3  # over chance, as a share of the metric's scale
 LOG_ODDS = 0.55  # times `sigmas`: the evidence at which many files that fell fail their group
 MOST_SEEDS = 3  # times the baseline's, for a file that may have had a run of bad luck
-
-
-@dataclass(frozen=True)
-class Tolerance:
-    """The settings of the `tsb_ad_baseline` marker."""
-
-    metrics: tuple[str, ...]
-    seeds: int = 5
-    sigmas: float = 7.0
-    min_file_drop: float = 0.02
-    min_dataset_drop: float = 0.01
-    min_aggregate_drop: float = 0.005
-    max_slowdown: float | None = None
-    max_memory: float | None = None
-
-    def __post_init__(self) -> None:
-        if not self.metrics:
-            raise TsbadError("there is no metric to compare")
-        for metric in self.metrics:
-            require_honest(metric)
-        require_count("seeds", self.seeds)
-        require_number("sigmas", self.sigmas, 0)
-        for name in ("min_file_drop", "min_dataset_drop", "min_aggregate_drop"):
-            require_number(name, getattr(self, name), 0, 1)
-        for name in ("max_slowdown", "max_memory"):
-            if getattr(self, name) is not None:
-                require_number(name, getattr(self, name), 1)
-
-    @property
-    def bounds_cost(self) -> bool:
-        return bool(self.max_slowdown or self.max_memory)
 
 
 @dataclass(frozen=True)
@@ -69,6 +38,7 @@ class Change:
     better: bool
     reason: Reason | None = None
     suspects: tuple[str, ...] = ()  # files that each pass, but together fail this group
+    chance: tuple[float, float] | None = None  # the mean and standard deviation of random scores
 
     @property
     def drop(self) -> float:
@@ -77,7 +47,31 @@ class Change:
     @property
     def limit(self) -> float:
         """The worst value that passes."""
-        return max(0.0, self.before - self.allowed * METRICS[self.metric].sign)
+        metric = METRICS[self.metric]
+        limit = max(0.0, self.before - self.allowed * metric.sign)
+        return min(limit, 1.0) if metric.bounded else limit
+
+    @property
+    def broke(self) -> bool:
+        """Whether a file lost what no gain elsewhere can make up for."""
+        return self.reason in ("constant", "lead")
+
+    @property
+    def collapsed(self) -> bool:
+        """Whether the aggregate was above chance, and lost most of that lead to come down to it."""
+        # Random scores keep to a rate of false alarms too, so that is no lead.
+        if self.level != "aggregate" or not self.chance or METRICS[self.metric].on_false_alarms:
+            return False
+        before, after = self.leads
+        luck = CHANCE_SIGMAS * self.chance[1]
+        return self.worse and after <= luck < before and after < before / 2
+
+    @property
+    def leads(self) -> tuple[float, float]:
+        """Over the mean of random scores, before and after."""
+        assert self.chance is not None
+        mean = self.chance[0]
+        return shortfall(self.metric, mean, self.before), shortfall(self.metric, mean, self.after)
 
     @property
     def remark(self) -> str:
@@ -85,6 +79,7 @@ class Change:
         return {
             None: "",
             "constant": " (constant scores)",
+            "lead": " (broke)",
             "chance": " (fell to chance)",
             "suspects": f" ({len(self.suspects)} files fell)",
         }[self.reason]
@@ -111,8 +106,8 @@ class Limits:
     def file_changes(self, name: str, entry: Entry) -> list[Change]:
         """Called when the file's item ends, so it rests on no other file of the run."""
         changes = [self.change("file", name, m, {name: entry}) for m in self.metrics(name, entry)]
-        if not changes or not self._collapsed(name, entry):
-            return changes
+        if not changes or not self._became_constant(name, entry):
+            return _with_lost_lead(changes)
         # It fails even if its figures rose, as they do for a file that was below chance.
         worst = max(changes, key=lambda change: change.drop)
         return [
@@ -141,11 +136,11 @@ class Limits:
     def unchanged(self, name: str, entry: Entry) -> bool:
         """Whether each seed that was run gave the baseline's scores."""
         stored = self.baseline.files[name]
-        if not same_scores(stored, entry) or self._collapsed(name, entry):
+        if not same_scores(stored, entry) or self._became_constant(name, entry):
             return False
-        seeds = min(stored.seeds, entry.seeds)
         shared = stored.figures.keys() & entry.figures.keys()
-        return all(stored.figures[m][:seeds] == entry.figures[m][:seeds] for m in shared)
+        by_seed = (zip(stored.figures[m], entry.figures[m], strict=False) for m in shared)
+        return all(map(alike, chain.from_iterable(by_seed)))
 
     def may_be_unlucky(self, name: str, entry: Entry) -> bool:
         """Whether a file needs another seed, since it fails without its noise having counted.
@@ -157,7 +152,7 @@ class Limits:
         changes = (self.change("file", name, m, {name: entry}) for m in self.metrics(name, entry))
         reasons = {change.reason for change in changes if change.worse}
         if not reasons:
-            return self._collapsed(name, entry)
+            return self._became_constant(name, entry)
         return reasons == {"chance"} or not (entry.varies or self.baseline.files[name].varies)
 
     def metrics(self, name: str, entry: Entry) -> list[str]:
@@ -177,7 +172,7 @@ class Limits:
         """The change of the files' average. A single file is an average of one."""
         tolerance, how = self.tolerance, self.baseline.setup.protocol.average
         sign = METRICS[metric].sign
-        pairs = [self._paired(member, metric, entry) for member, entry in entries.items()]
+        pairs = [self._paired(level, member, metric, entry) for member, entry in entries.items()]
         # A file that counts in no average is still judged on its own.
         weights = [entry.data.weight(metric, how) or 1 for entry in entries.values()]
 
@@ -194,8 +189,12 @@ class Limits:
             return [mean([values[seed % len(values)] for values in files]) for seed in seeds]
 
         before, after = mean([p.before for p in pairs]), mean([p.after for p in pairs])
-        # So that a dataset of one file is no stricter than that file.
-        least = combined([_least(tolerance.min_file_drop, metric, p.before) for p in pairs])
+        # So that an average of one file is no stricter than that file. But a marker that gives
+        # single files more room may not blind the aggregate.
+        share = tolerance.min_file_drop
+        if level == "aggregate":
+            share = min(share, MIN_FILE_DROP)
+        least = combined([_least(share, metric, p.before) for p in pairs])
         noise = tolerance.sigmas * combined([p.error for p in pairs])
         if level != "file":
             own = tolerance.min_dataset_drop if level == "dataset" else tolerance.min_aggregate_drop
@@ -213,17 +212,25 @@ class Limits:
 
         # However noisy a figure is, if it beat chance under every seed, it may not fall to chance.
         spreads = [self._chance(member, metric, entry) for member, entry in entries.items()]
-        if noise > least and all(spreads):
+        spread = None
+        if all(spreads):
             means, sds = zip(*filter(None, spreads), strict=True)
-            chance = sign * mean(means) + CHANCE_SIGMAS * combined(sds)
+            spread = mean(means), combined(sds)
+        if noise > least and spread:
+            chance = sign * spread[0] + CHANCE_SIGMAS * spread[1]
             if before - noise < chance < (lowest := min(by_seed([p.old for p in pairs]))):
                 allowed = max(least, before - chance)
+                # An average that lies near that line crosses it by luck, and gets no more seeds.
+                if level != "file":
+                    allowed = max(allowed, min(noise, (before - sign * spread[0]) / 2))
                 # One good seed shows that the others were bad luck.
                 all_bad = max(by_seed([p.new for p in pairs])) < (chance + lowest) / 2
                 if before - after > allowed and all_bad and not worse:
                     worse, reason = True, "chance"
         before, after = sign * before + 0.0, sign * after + 0.0  # never -0.0
-        return Change(level, name, metric, before, after, allowed, worse, better, reason)
+        return Change(
+            level, name, metric, before, after, allowed, worse, better, reason, (), spread
+        )
 
     def _suspects(self, level: Level, entries: Files) -> tuple[str, ...]:
         """The files that fell under nearly every seed, if they are too many for luck.
@@ -234,7 +241,9 @@ class Limits:
             return ()
         odds = {}
         for name, entry in entries.items():
-            pairs = {m: self._paired(name, m, entry) for m in self.metrics(name, entry)}
+            if any(change.worse for change in self.file_changes(name, entry)):
+                continue  # its loss counts as it is
+            pairs = {m: self._paired(level, name, m, entry) for m in self.metrics(name, entry)}
             least = self.tolerance.min_file_drop
             each = [pair.odds(_least(least, metric, pair.before)) for metric, pair in pairs.items()]
             odds[name] = fmean(each or [1])
@@ -242,23 +251,19 @@ class Limits:
         tries = 1 + len(datasets) if level == "dataset" else 1
         if log_odds(odds.values()) <= LOG_ODDS * self.tolerance.sigmas + math.log(tries):
             return ()
-        if any(
-            change.worse for name in entries for change in self.file_changes(name, entries[name])
-        ):
-            return ()  # the run fails already, with a clearer reason
         fallen = sorted((-value, name) for name, value in odds.items() if value > 1)
         return tuple(name for value, name in fallen if value <= fallen[0][0] / 4)
 
-    def _paired(self, name: str, metric: str, entry: Entry) -> Paired:
+    def _paired(self, level: Level, name: str, metric: str, entry: Entry) -> Paired:
         stored, direction = self.baseline.files[name], METRICS[metric].sign
-        old = [direction * value for value in stored.figures[metric]]
-        if self.unchanged(name, entry):
-            return Paired(old, old, 0)
-        new = [direction * value for value in entry.figures[metric]]
-        return Paired(old, new, self._typical[stored.dataset, metric])
+        old = [direction * value for value in stored.reference(level, metric)]
+        now = stored if self.unchanged(name, entry) else entry  # that has every seed
+        new = [direction * value for value in now.figures[metric]]
+        same = now is stored and new == old
+        return Paired(old, new, 0 if same else self._typical[stored.dataset, metric])
 
-    def _collapsed(self, name: str, entry: Entry) -> bool:
-        """A series without anomalies cannot collapse: never to raise an alarm is right there."""
+    def _became_constant(self, name: str, entry: Entry) -> bool:
+        """A series without anomalies cannot break so: never to raise an alarm is right there."""
         stored = self.baseline.files[name]
         if not entry.scores.constant or not entry.data.positives or stored.scores.constant:
             return False
@@ -274,9 +279,25 @@ class Limits:
         """The files' mean variance over the seeds, by dataset and metric."""
         groups: dict[tuple[str, str], list[float]] = {}
         for file in self.baseline.files.values():
-            for metric, values in file.figures.items():
+            for metric in file.figures:
+                values = file.reference("file", metric)
                 groups.setdefault((file.dataset, metric), []).append(variance(values))
         return {key: fmean(variances) for key, variances in groups.items()}
+
+
+def _with_lost_lead(changes: list[Change]) -> list[Change]:
+    """Mark a file's losses if it lost three quarters of its clear leads over chance, together."""
+    before = after = 0.0
+    for change in changes:
+        size = scale(change.metric, change.chance[0]) if change.chance else 0
+        if change.chance and change.leads[0] > max(
+            CLEAR_LEAD * size, CHANCE_SIGMAS * change.chance[1]
+        ):
+            before += change.leads[0] / size
+            after += change.leads[1] / size
+    if not before or after >= before / 4:
+        return changes
+    return [replace(one, reason="lead") if one.worse else one for one in changes]
 
 
 def scale(metric: str, value: float) -> float:

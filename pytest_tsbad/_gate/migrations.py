@@ -64,6 +64,7 @@ def _setup_2_to_3(setup: Document, files: Iterable[Document]) -> None:
         outdated.append(Outdated(names, FITTED_THRESHOLD))
     if protocol.smoothing and not all(file.get("digest") for file in files):  # from format 1
         outdated.append(Outdated((), SMOOTHED_ALARMS, only_alarms=True))
+    setup["protocol"]["round_scores"] = False
     setup["outdated"] = msgspec.to_builtins(outdated)
 
 
@@ -79,6 +80,7 @@ def _results_2_to_3(results: Document) -> None:
     ]
     for test in results["tests"].values():
         plan = test["plan"]
+        plan["causal"] = plan.get("causal") or None  # False meant that it was not set
         _setup_2_to_3(plan["setup"], test["files"].values())
         if plan["gate"] and (baseline := plan["gate"]["baseline"]):
             for name, entry in baseline["files"].items():

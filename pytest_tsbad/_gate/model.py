@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeVar
 
+from pytest_tsbad._base.errors import some
 from pytest_tsbad._base.seeds import SEEDS, series_generator
 from pytest_tsbad._engine.result import FileResult
-from pytest_tsbad._gate.baseline import Baseline, Entry, Setup
+from pytest_tsbad._gate.baseline import Baseline, Entry, Outcome, Setup
 from pytest_tsbad._gate.findings import HasFindings
 from pytest_tsbad._gate.floor import Floor
-from pytest_tsbad._gate.limits import Change, Limits, Tolerance
+from pytest_tsbad._gate.limits import Change, Limits
 from pytest_tsbad._gate.stamp import Stamp
+from pytest_tsbad._gate.tolerance import Tolerance
 from pytest_tsbad.protocol import LEADERBOARD, Protocol
 
 T = TypeVar("T")
@@ -19,7 +21,7 @@ T = TypeVar("T")
 # "measured": the test has no floor and no baseline, so nothing could fail.
 Status = Literal["failed", "not judged", "passed", "measured"]
 # Why a test is not to be judged as a whole, which excuses its missing files.
-Withheld = Literal["deselected", "shard", "stopped"]
+Withheld = Literal["deselected", "shard", "stopped", "replay"]
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,14 @@ class Gate:
     shared_seeds: bool = False  # as in `Baseline`
     mode: Literal["check", "save", "accept"] = "check"
     module: str | None = None  # as in `Baseline`
+    reason: str | None = None  # for what a save accepts
+    merged: Baseline | None = None  # judges a save in the place of one side of a conflict
+    renamed: str | None = None  # a `git mv` that would give it a baseline that has lost its test
 
     @cached_property
     def limits(self) -> Limits:
         assert self.baseline is not None, "ask `misfit` first"
-        return Limits(self.baseline, self.tolerance)
+        return Limits(self.merged or self.baseline, self.tolerance)
 
     @property
     def same_seeds(self) -> bool:
@@ -60,7 +65,7 @@ class Plan:
     files: dict[str, str]  # the dataset of each file that it expects
     floors: tuple[Floor, ...] = ()
     gate: Gate | None = None
-    causal: bool = False  # no score may depend on later rows
+    causal: bool | None = None  # whether no score may depend on later rows. None: as the baseline
     probed: tuple[str, ...] = ()  # the files on which that is tried
     quick: tuple[str, ...] = ()  # the only files to run, under --tsb-ad-quick
 
@@ -113,6 +118,13 @@ class Evaluation:
     failures: dict[str, str] = field(default_factory=dict)  # why a file's item did not pass
     skips: dict[str, str] = field(default_factory=dict)  # the reason, for those that skipped
     withheld: Withheld | None = None
+    nodeids: dict[str, str] = field(default_factory=dict)  # by file, to run it again
+
+    @property
+    def detector(self) -> str | None:
+        return (
+            some(sorted({file.detector for file in self.files.values() if file.detector})) or None
+        )
 
     @property
     def entries(self) -> dict[str, Entry]:
@@ -142,6 +154,7 @@ class Results(HasFindings):
     shard: tuple[int, int] | None = None  # the I-th of N
     not_run: dict[str, str] = field(default_factory=dict)  # why, by gated test or skipped module
     stamp: Stamp | None = None  # only pytest knows the project
+    corpus_options: tuple[str, ...] = ()  # that named its corpora, for a command to run it again
 
 
 @dataclass
@@ -149,6 +162,7 @@ class Verdict(HasFindings):
     """On one test."""
 
     status: Status = "passed"
+    outcome: Outcome | None = None  # if a baseline judged it
     headline: str | None = None  # what changed since the baseline, in one line
     changes: list[Change] = field(default_factory=list)  # against the baseline, largest drop first
     new_baseline: Baseline | None = None  # what a save should write

@@ -3,18 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pytest_tsbad._gate.baseline import Baseline, Entry
+from pytest_tsbad._engine.lookahead import LookAhead
+from pytest_tsbad._gate.baseline import Baseline, Entry, LastSave
 from pytest_tsbad._gate.cost import costs_to_store, judge_cost, lacking_cost
 from pytest_tsbad._gate.findings import Finding, note
 from pytest_tsbad._gate.fit import misfit
+from pytest_tsbad._gate.held import holding, references, without_what_moved
 from pytest_tsbad._gate.limits import Limits
 from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Verdict
+from pytest_tsbad._gate.outcome import judge_change
 from pytest_tsbad._gate.regression import (
     BLIND,
-    compare,
+    NEVER_ACCEPTED,
     files_gone,
     shared_metrics,
-    unless_intended,
+    with_advice,
 )
 from pytest_tsbad._gate.reruns import reusable_entry
 from pytest_tsbad._gate.sensitivity import sees_nothing, sensitivity
@@ -37,20 +40,24 @@ def kept_entries(evaluation: Evaluation, gate: Gate, verdict: Verdict) -> dict[s
     return {}
 
 
-def judge_save(evaluation: Evaluation, kept: Entries, gate: Gate, verdict: Verdict) -> None:
+def judge_save(
+    evaluation: Evaluation, kept: Entries, gate: Gate, verdict: Verdict, packages: dict[str, str]
+) -> None:
     """Put the new baseline into the verdict, unless that has problems or the old one forbids it."""
     plan, ran, findings = evaluation.plan, evaluation.entries, verdict.findings
     files = dict(sorted({**kept, **ran}.items()))
-    faults = _against_saving(plan, files, gate, verdict)
-    if faults and gate.mode == "accept":
+    faults = against_saving(plan, files, gate, verdict)
+    if gate.mode == "accept" and not any(fault.code in NEVER_ACCEPTED for fault in faults):
         findings += [note(fault.code, f"accepted: {fault.text}") for fault in faults]
     elif faults:
-        findings += unless_intended(faults)
+        findings += with_advice(faults, gate)
 
     metrics = gate.tolerance.metrics
     counted = [file for file in files.values() if any(map(file.data.counts, metrics))]
     labelled = any(file.data.positives for file in counted)
-    if not counted:
+    if gate.renamed and (cause := misfit(plan)):
+        findings.append(cause)
+    elif not counted:
         text = "no file has enough positives and negatives for a baseline"
         findings.append(Finding("too-few-files", text))
     elif labelled and all(file.scores.constant for file in counted):
@@ -62,47 +69,109 @@ def judge_save(evaluation: Evaluation, kept: Entries, gate: Gate, verdict: Verdi
         entries = {**kept, **_entries_to_store(plan, ran, gate, verdict)}
         if not plan.metered:  # a cost that nothing keeps up to date would judge a later bound
             entries = {name: replace(entry, cost=None) for name, entry in entries.items()}
-        baseline = Baseline(plan.setup, gate.seeds, entries, gate.shared_seeds, gate.module)
-        limits = Limits(baseline, gate.tolerance)
+        baseline = Baseline(
+            plan.setup,
+            gate.seeds,
+            entries,
+            gate.shared_seeds,
+            gate.module,
+            gate.tolerance,
+            plan.causal,
+            evaluation.detector,
+            (gate.baseline.packages if gate.baseline else {}) | packages,
+            _record(gate, verdict, faults, entries),
+        )
+        limits = Limits(without_what_moved(baseline, plan, gate.tolerance), gate.tolerance)
         if not sees_nothing(limits):
-            verdict.new_baseline = baseline
+            verdict.new_baseline = limits.baseline
             findings += sensitivity(limits)
             return
         findings.append(BLIND)
-    findings.insert(0, Finding("not-saved", f"the baseline {gate.path} was not saved"))
+    findings.append(Finding("not-saved", f"the baseline {gate.path} was not saved"))
 
 
-def _against_saving(plan: Plan, files: Entries, gate: Gate, verdict: Verdict) -> list[Finding]:
-    """What the old baseline has against a save.
+def against_saving(plan: Plan, files: Entries, gate: Gate, verdict: Verdict) -> list[Finding]:
+    """What the old baseline has against new entries.
 
     Its figures count even if the protocol or the data has changed, which might else hide a fault.
     """
-    old = gate.baseline
-    if old is None:
+    if gate.baseline is None:
         verdict.findings += judge_cost({}, files, gate.tolerance, whole=False)
         return [Finding("damaged-baseline", gate.problem)] if gate.problem else []
-    faults = [gone] if (gone := files_gone(plan, gate)) else []
-    if not (shared := shared_metrics(plan, gate)):
+    old, faults = gate.limits.baseline, []
+    if shared := shared_metrics(plan, gate):
+        known = {
+            name: new
+            for name, new in files.items()
+            if name in old.files and bool(new.data.left_out) == bool(old.files[name].data.left_out)
+        }
+        both = replace(plan, files={name: plan.files[name] for name in known})
+        limits = Limits(old, replace(gate.tolerance, metrics=shared))
+        faults += judge_change(both, limits, known, known, verdict, whole=True)
+    else:
         text = f"the baseline {gate.path} holds none of the metrics, so it cannot judge them"
-        return [*faults, Finding("other-metrics", text)]
-    known = {
-        name: new
-        for name, new in files.items()
-        if name in old.files and bool(new.data.left_out) == bool(old.files[name].data.left_out)
-    }
-    both = replace(plan, files={name: plan.files[name] for name in known})
-    limits = Limits(old, replace(gate.tolerance, metrics=shared))
-    return faults + compare(both, known, limits, verdict, passed=known, whole=True)
+        faults.append(Finding("other-metrics", text))
+    if gone := files_gone(plan, gate):
+        faults.append(gone)
+    if faults and verdict.outcome not in NEVER_ACCEPTED:
+        verdict.outcome = "regression"
+    return faults
+
+
+def _record(gate: Gate, verdict: Verdict, accepted: list[Finding], entries: Entries) -> LastSave:
+    old = gate.limits.baseline if gate.baseline else None
+    if old is None and not accepted:
+        return LastSave("first save", gate.reason)
+    # A save that changes no figure leaves the diff, and the reason that it shows, as they are.
+    if old and old.last_save and not accepted and _figures(old.files) == _figures(entries):
+        return replace(old.last_save, reason=gate.reason or old.last_save.reason)
+    inherited = old.last_save.reason if gate.merged and old and old.last_save else None
+    levels = ("aggregate", "dataset", "file")
+    losses = [str(change) for level in levels for change in verdict.moved(level, worse=True)]
+    return LastSave(
+        verdict.outcome or "regression",
+        gate.reason or inherited,
+        verdict.headline,
+        (*(fault.text for fault in accepted), *losses),
+    )
+
+
+def _figures(entries: Entries) -> dict[str, object]:
+    return {name: entry.figures for name, entry in entries.items()}
 
 
 def _entries_to_store(plan: Plan, ran: Entries, gate: Gate, verdict: Verdict) -> dict[str, Entry]:
     """An unchanged file keeps its entry, so that a baseline's diff shows only what changed."""
-    unchanged = {name: old for name in ran if (old := reusable_entry(plan, name, ran[name]))}
-    before = gate.baseline.files if gate.baseline and not misfit(plan) else {}
-    costs = costs_to_store(before, ran, {} if "over-budget" in verdict.codes else unchanged)
+    old = {n: gate.limits.baseline.files[n] for n in ran if not misfit(plan, n, ran[n])}
+    costs = costs_to_store(old, ran, accepted="over-budget" in verdict.codes)
     entries = {}
     for name, new in ran.items():
         figures = {metric: values[: len(gate.seeds)] for metric, values in new.figures.items()}
-        entry = unchanged.get(name) or replace(new, figures=figures)
-        entries[name] = replace(entry, cost=costs[name], look_ahead=new.look_ahead)
-    return entries
+        entry = reusable_entry(plan, name, new) or replace(new, figures=figures)
+        look_ahead = new.look_ahead
+        if name in old and plan.causal is not False:
+            look_ahead = _least_reach(old[name].look_ahead, look_ahead)
+        scores = entry.scores if entry.scores.probes else new.scores
+        entries[name] = replace(entry, scores=scores, cost=costs[name], look_ahead=look_ahead)
+
+    # The limits start afresh from an accepted regression, and where the noise has to be learnt.
+    noisy = any(entry.varies for entry in entries.values())
+    partial = ran.keys() != plan.files.keys()
+    if (
+        not old
+        or not gate.same_seeds
+        or "regression" in verdict.codes
+        or (noisy != gate.limits.noisy and not partial)
+    ):
+        old = {}
+    return {
+        name: holding(entry, references(old[name]) if name in old else {})
+        for name, entry in entries.items()
+    }
+
+
+def _least_reach(old: LookAhead | None, new: LookAhead | None) -> LookAhead | None:
+    """A reach that grew within its margin does not move that margin."""
+    if old and new and old.kind == new.kind == "rows" and old.rows <= new.rows:
+        return new if new.further_than(old) else old
+    return new

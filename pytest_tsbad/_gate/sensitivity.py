@@ -1,17 +1,18 @@
 """What a baseline can catch, found by having the gate judge entries that are made up from it."""
 
+import math
 from bisect import bisect
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from statistics import median
 
-from pytest_tsbad._base.errors import some
+from pytest_tsbad._base.errors import counted, some
 from pytest_tsbad._engine.result import ScoreFacts
 from pytest_tsbad._gate.average import shortfall
 from pytest_tsbad._gate.baseline import Entry
 from pytest_tsbad._gate.findings import Finding, note
-from pytest_tsbad._gate.limits import Limits, scale
+from pytest_tsbad._gate.limits import Change, Limits, scale
 from pytest_tsbad.metrics import METRICS
 
 GROSS_DROP = 0.1  # a file is blind if neither this nor random scores would fail it
@@ -27,22 +28,37 @@ def sensitivity(limits: Limits) -> list[Finding]:
     typical, whole = [], []
     for metric in limits.tolerance.metrics:
         if members := limits.members(metric, files):
-            allowed = [c.allowed for name in members for c in changes[name] if c.metric == metric]
-            typical.append(f"{metric} {METRICS[metric].show(median(allowed))}")
-            whole.append(f"{metric} {METRICS[metric].show(_smallest_drop(limits, metric))}")
+            own = (c for name in members for c in changes[name] if c.metric == metric)
+            typical.append(_drop(metric, median(_possible(c, c.allowed) for c in own)))
+            whole.append(_drop(metric, _smallest_drop(limits, metric)))
     notes = [
         note("sensitivity", f"{CATCHES} in the aggregate: {', '.join(whole)}"),
         note("sensitivity", f"and in a typical file: {', '.join(typical)}"),
     ]
     if blind := [name for name in files if changes[name] and _clarity(limits, name) <= 1]:
         what = f"neither random scores nor a drop of {GROSS_DROP} would fail"
-        text = f"the gate is blind on {len(blind)} file(s), which {what}: {some(blind, 20)}"
+        text = (
+            f"the gate is blind on {counted(len(blind), 'file')}, which {what}: {some(blind, 20)}"
+        )
         notes.append(note("blind-files", text))
     guessed = {name: _at_chance(file) for name, file in files.items()}
     if not _fails(limits, guessed):
         text = "the detector does not clearly beat chance, so random scores could pass"
         notes.append(note("chance-may-pass", text))
     return notes
+
+
+def _possible(change: Change, drop: float) -> float:
+    """Infinite if the figure cannot fall that far."""
+    metric = METRICS[change.metric]
+    room = change.before
+    if metric.lower_is_better:
+        room = 1 - change.before if metric.bounded else math.inf
+    return drop if drop < room else math.inf
+
+
+def _drop(metric: str, drop: float) -> str:
+    return f"{metric} {'none' if math.isinf(drop) else METRICS[metric].show(drop)}"
 
 
 def sees_nothing(limits: Limits) -> bool:
@@ -96,7 +112,7 @@ def _smallest_drop(limits: Limits, metric: str) -> float:
         lowered = {name: _redrawn(file, drop) for name, file in files.items()}
         return limits.change("aggregate", "", metric, lowered).worse
 
-    return step * bisect(range(STEPS), False, key=fails)
+    return _possible(start, step * bisect(range(STEPS), False, key=fails))
 
 
 def _fails(limits: Limits, files: Mapping[str, Entry]) -> bool:

@@ -28,6 +28,7 @@ def merge(shards: list[tuple[str, Results]]) -> Results:
     first_name, first = shards[0]
     tests = {key: Evaluation(test.plan) for key, test in first.tests.items()}
     merged = Results(first.seed, tests, stamp=copy(first.stamp))
+    merged.corpus_options = first.corpus_options
     for name, shard in shards:
         if difference := _difference(first, shard):
             raise TsbadError(f"{first_name} and {name} are not shards of one run: {difference}")
@@ -45,6 +46,7 @@ def merge(shards: list[tuple[str, Results]]) -> Results:
             whole.files |= part.files
             whole.failures |= part.failures
             whole.skips |= part.skips
+            whole.nodeids |= part.nodeids
     if not merged.problems and not any(test.files or test.failures for test in tests.values()):
         raise TsbadError("no shard measured any file")
     for test_id, whole in merged.tests.items():
@@ -69,7 +71,7 @@ def _join_stamp(merged: Results, name: str, shard: Results) -> None:
     ours.add(theirs)
 
 
-def prepare_save(results: Results, root: Path, *, accept: bool) -> None:
+def prepare_save(results: Results, root: Path, *, accept: bool, reason: str | None) -> None:
     """A merged save may replace only the very baseline that its shards compared themselves with."""
     for test in results.tests.values():
         gate = test.plan.gate
@@ -80,8 +82,8 @@ def prepare_save(results: Results, root: Path, *, accept: bool) -> None:
             raise TsbadError(f"{gate.path} has no folder in {root}: give pytest's with --rootdir")
         if path.exists() and load_baseline(path) != gate.baseline:
             raise TsbadError(f"{path} is not the baseline that the shards started from")
-        if accept:
-            test.plan = replace(test.plan, gate=replace(gate, mode="accept"))
+        mode = "accept" if accept else gate.mode
+        test.plan = replace(test.plan, gate=replace(gate, mode=mode, reason=reason or gate.reason))
 
 
 def _check_numbers(shards: list[tuple[str, Results]]) -> None:

@@ -5,6 +5,11 @@ from dataclasses import dataclass, field
 
 from pytest_tsbad._base.errors import some
 
+# Which of these a run imports depends on its options, and none of them makes a score.
+PYTESTS_OWN = frozenset(
+    {"coverage", "execnet", "filelock", "iniconfig", "platformdirs", "pluggy", "pygments", "xdist"}
+)
+
 
 @dataclass
 class Stamp:
@@ -15,6 +20,16 @@ class Stamp:
     modules: dict[str, str] = field(default_factory=dict)  # a digest of each of the project's
     # Of Python, installed packages and compiled modules. They may differ between machines.
     versions: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def packages(self) -> dict[str, str]:
+        """The versions that a baseline records."""
+        return {
+            name: version
+            for name, version in self.versions.items()
+            if version and name.isidentifier() and name not in PYTESTS_OWN
+            if not name.startswith(("_", "pytest", "allure"))
+        }
 
     def other_code(self, other: "Stamp") -> str | None:
         """What differs in the project itself."""

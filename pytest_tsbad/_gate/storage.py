@@ -38,7 +38,7 @@ def decode(text: str, kind: type[T]) -> T:
 
 
 def dump_baseline(baseline: Baseline) -> str:
-    """It opens with the aggregates, which is what a reviewer wants first from its diff."""
+    """It opens with the last save and the aggregates, which a reviewer wants first."""
 
     def means(files: Iterable[Entry]) -> dict[str, float]:
         figures = averages(files, baseline.setup.protocol.average, lambda file: file.means)
@@ -74,7 +74,7 @@ def dump_results(verdict: RunVerdict) -> str:
             "chance": chance_averages(files.values(), how),
             "datasets": {n: averages(g.values(), how) for n, g in plan.by_dataset(files).items()},
             "skipped": evaluation.skipped,
-            "verdict": _said(judged) | {"headline": judged.headline},
+            "verdict": _said(judged) | {"headline": judged.headline, "outcome": judged.outcome},
         }
     return _dump(RESULTS, document | _said(verdict))
 
@@ -84,8 +84,8 @@ def _said(verdict: Verdict | RunVerdict) -> Document:
     return texts | {"status": verdict.status, "findings": _builtins(verdict.findings)}
 
 
-def load_baseline(path: Path) -> Baseline:
-    stored = load_results_or_baseline(path, "baseline")
+def load_baseline(path: Path, text: bytes | None = None) -> Baseline:
+    stored = load_results_or_baseline(path, "baseline", text)
     if not isinstance(stored, Baseline):
         raise TsbadError(f"the baseline {path} is a results file")
     return stored
@@ -98,9 +98,11 @@ def load_results(path: Path) -> Results:
     return stored
 
 
-def load_results_or_baseline(path: Path, what: str = "file") -> Results | Baseline:
+def load_results_or_baseline(
+    path: Path, what: str = "file", text: bytes | None = None
+) -> Results | Baseline:
     with naming_damage(path, what):
-        document = read_document(path)
+        document = read_document(path, text)
         version = document["format"]
         if 1 <= version <= FORMAT:
             if document["kind"] not in (BASELINE, RESULTS):
@@ -198,5 +200,7 @@ def _plain(number: Any) -> Any:
 def _dump(kind: str, document: Document) -> str:
     """Strict, sorted JSON with each list of numbers on one line, to be read in a diff."""
     document = document | {"format": FORMAT, "kind": kind}
-    text = json.dumps(document, indent=1, sort_keys=True, allow_nan=False)
+    first = {"last_save": document.pop("last_save")} if "last_save" in document else {}
+    ordered = first | json.loads(json.dumps(document, sort_keys=True))
+    text = json.dumps(ordered, indent=1, allow_nan=False)
     return _NUMBER_LIST.sub(lambda match: f"[{' '.join(match[1].split())}]", text) + "\n"

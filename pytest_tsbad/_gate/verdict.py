@@ -6,9 +6,11 @@ from pytest_tsbad._base.errors import listed, some
 from pytest_tsbad._engine.result import FileResult
 from pytest_tsbad._gate.alerts import meaningless, threshold_notes
 from pytest_tsbad._gate.baseline import Entry, File
+from pytest_tsbad._gate.explain import what_else_changed, worst_seed
 from pytest_tsbad._gate.findings import Finding, note
 from pytest_tsbad._gate.floor import Floor, check_floor
 from pytest_tsbad._gate.model import Evaluation, Plan, Results, RunVerdict, Verdict
+from pytest_tsbad._gate.outcome import one_look_ahead
 from pytest_tsbad._gate.regression import file_regression, judge_baseline
 from pytest_tsbad._gate.save import judge_save, kept_entries
 from pytest_tsbad.metrics import METRICS
@@ -21,7 +23,7 @@ WITHHELD = {
 
 
 def judge(results: Results) -> RunVerdict:
-    tests = {test_id: _judge_test(test) for test_id, test in results.tests.items()}
+    tests = {test_id: _judge_test(test, results) for test_id, test in results.tests.items()}
     run = RunVerdict(results, tests, findings=[*results.findings, *_nothing_judged(results)])
     statuses = {verdict.status for verdict in tests.values()}
     if run.problems or "failed" in statuses:
@@ -57,24 +59,44 @@ def file_problem(plan: Plan, name: str, result: FileResult) -> Finding | None:
     return leak or file_regression(plan, name, Entry.of(result, plan.files[name]))
 
 
-def _judge_test(evaluation: Evaluation) -> Verdict:
+def _judge_test(evaluation: Evaluation, run: Results) -> Verdict:
     if evaluation.skipped is not None:
         skipped = note("not-judged", f"skipped: {evaluation.skipped}")
         return Verdict("not judged", findings=[skipped])
+    if evaluation.withheld == "replay":
+        text = f"a replay under seed {run.seed}: it judges no floor and no baseline"
+        return Verdict("not judged", findings=[note("replay", text)])
     plan, gate = evaluation.plan, evaluation.plan.gate
     files: dict[str, File] = {
         name: file for name, file in evaluation.files.items() if name not in evaluation.failures
     }
     verdict = Verdict(findings=[*_coverage(evaluation, files), *_look_ahead(evaluation)])
+    packages = run.stamp.packages if run.stamp else {}
     if gate and plan.saving and not evaluation.withheld and not verdict.problems:
         # With the files that stay, so that saving a few at a time gets round no floor.
         kept = kept_entries(evaluation, gate, verdict)
         verdict.findings += _floors_and_alerts(evaluation, {**kept, **files})
-        judge_save(evaluation, kept, gate, verdict)
+        judge_save(evaluation, kept, gate, verdict, packages)
     else:
         verdict.findings += _floors_and_alerts(evaluation, files)
         if gate and not plan.saving:
             judge_baseline(evaluation, gate, verdict)
+    if gate and gate.baseline:
+        failed = bool(verdict.problems)
+        verdict.findings += what_else_changed(
+            gate.baseline, evaluation.detector, packages, failed=failed
+        )
+        losses = [one for one in verdict.moved("file", worse=True) if one.name in evaluation.files]
+        if failed and losses:
+            name = losses[0].name
+            arguments = (
+                [evaluation.nodeids[name], *run.corpus_options]
+                if name in evaluation.nodeids
+                else []
+            )
+            verdict.findings.append(
+                worst_seed(gate, losses[0], evaluation.entries[name], arguments)
+            )
     verdict.findings += threshold_notes(evaluation.files, plan.protocol)
 
     if verdict.problems:
@@ -96,7 +118,7 @@ def _coverage(evaluation: Evaluation, files: Mapping[str, File]) -> Iterator[Fin
     if plan.quick:
         yield note("quick", f"a quick run: it judges {expected} of {len(plan.files)} files")
     if missing and plan.gated and not withheld and not plan.saving:
-        title = f"the aggregate is selected, but -k or --deselect left out {len(missing)} file(s)"
+        title = "the aggregate is selected, but -k or --deselect left out these files"
         advice = 'Select them too, or leave the aggregate out with -k "... and not aggregate"'
         yield Finding("files-deselected", listed(title, missing)).advising(advice)
     if withheld and plan.gated:
@@ -157,15 +179,12 @@ def _look_ahead(evaluation: Evaluation) -> Iterator[Finding]:
     plan = evaluation.plan
     tried = {name: evaluation.files[name] for name in plan.probed if name in evaluation.files}
     leaks = [leak for name in tried if (leak := _forbidden_look_ahead(plan, name, tried[name]))]
-    found = [result.look_ahead for result in tried.values() if result.look_ahead]
+    found = one_look_ahead(tried.values())
     if leaks:
         yield leaks[0]
+    elif found and found.kind == "unknown":
+        yield note("look-ahead", f"{found}: {found.explanation}")
     elif found:
-        gravity = ("none", "unknown", "rows", "whole")
-        worst = max(found, key=lambda one: (gravity.index(one.kind), one.rows))
-        if worst.kind == "unknown":
-            yield note("look-ahead", f"{worst}: {worst.explanation}")
-        else:
-            yield note("look-ahead", f"the detector {worst}")
+        yield note("look-ahead" if found.found else "no-look-ahead", f"the detector {found}")
     elif plan.probed and evaluation.files:
         yield note("not-judged", f"look-ahead not judged: it is tried on {some(plan.probed)}")

@@ -12,6 +12,7 @@ class Heading:
     level: int
     text: str
     status: Status | None = None
+    remark: str = ""  # all that a terminal shows of a test that passed
 
 
 class Headline(str):

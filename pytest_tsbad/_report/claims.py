@@ -17,7 +17,7 @@ KINDS = {
     ),
     "markdown": (
         "a Markdown report",
-        rb"## (\S+ [A-Z ]+: Anomaly detection\s|Comparison\s.* in common; )",
+        rb"## (\S+ [A-Z ]+: (Anomaly detection\s|Baselines against )|Comparison\s.* in common; )",
     ),
     "entry": ("a leaderboard entry", rb"file,Time,AUC-PR,"),
     "csv": ("a comparison's table", rb"method,[^\n]*,covers,window,comparison\r?\n"),

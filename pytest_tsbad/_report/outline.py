@@ -4,21 +4,35 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 
 from pytest_tsbad._base.choices import Average
-from pytest_tsbad._base.errors import some
+from pytest_tsbad._base.errors import counted, some
 from pytest_tsbad._engine.result import FileResult
 from pytest_tsbad._gate.alerts import with_alerts
 from pytest_tsbad._gate.average import averages, chance_averages, shortfall
 from pytest_tsbad._gate.baseline import Entry
 from pytest_tsbad._gate.limits import Change
-from pytest_tsbad._gate.model import Evaluation, RunVerdict, Verdict
+from pytest_tsbad._gate.model import Evaluation, RunVerdict, Status, Verdict
 from pytest_tsbad._report.blocks import Block, Heading, Headline, Plot, Problem, Table
 from pytest_tsbad.metrics import METRICS
 
-GRAVITY = ("failed", "not judged", "passed", "measured")
+GRAVITY: tuple[Status, ...] = ("failed", "not judged", "passed", "measured")
 MOST_PLOTTED = 5  # of the most regressed files, and again of the worst
-# Of the rows of losses, and again of gains, so that a regression fits one screen.
-MOST_FILES, MOST_DATASETS = 8, 3
-MOST_MISSED, MOST_MISSED_ON_PAGE = 8, 500
+# A terminal shows what pytest's -v and -vv ask for, and Markdown the same as -v.
+QUIET, TABLES, EVERY_FILE, PAGE = range(4)
+# The rows of losses and of gains, by level, so that a red test fits in 30 lines. -v has more.
+MOST_ROWS = {"file": (5, 1), "dataset": (1, 0)}
+MOST_MISSED = (2, 8, 500, 500)  # by verbosity
+MOST_LEFT_OUT = 8
+# Notes that wait for -v, since they only say that all is well.
+ALL_IS_WELL = ("floor-held", "no-look-ahead")
+# The same for a test that its baseline checks: these were said at the save, and have not changed.
+AS_AT_THE_SAVE = (
+    "look-ahead",
+    "cost",
+    "chance-passes",
+    "chance-may-pass",
+    "few-train-rows",
+    "scores-are-alarms",
+)
 
 
 def outline(verdict: RunVerdict, *, detailed: bool) -> Iterator[Block]:
@@ -32,46 +46,86 @@ def outline(verdict: RunVerdict, *, detailed: bool) -> Iterator[Block]:
     yield f"Tests: {', '.join(tally) or 'none ran'}. Seed {results.seed}{shard}."
     yield from map(Problem, verdict.problems)
     yield from verdict.notes
-    yield from sections(verdict, detailed=detailed)
+    yield from sections(verdict, PAGE if detailed else TABLES)
 
 
-def sections(verdict: RunVerdict, *, detailed: bool) -> Iterator[Block]:
+def diff_outline(verdicts: Mapping[str, Verdict], ref: str) -> Iterator[Block]:
+    """For `tsbad diff`: the verdict on each baseline that has changed."""
+    statuses = [verdict.status for verdict in verdicts.values()]
+    yield Heading(1, f"Baselines against {ref}", "failed" if "failed" in statuses else "passed")
+    if not verdicts:
+        yield "no baseline has changed"
+    for path, verdict in sorted(verdicts.items(), key=lambda item: GRAVITY.index(item[1].status)):
+        yield Heading(2, path, verdict.status)
+        yield from map(Problem, verdict.problems)
+        if verdict.headline:
+            yield Headline(f"verdict: {verdict.outcome}; {verdict.headline}")
+        yield from verdict.notes
+        if changes := _change_table(verdict, "", TABLES):
+            yield changes
+
+
+def sections(verdict: RunVerdict, verbosity: int) -> Iterator[Block]:
     """A section for each test, failed ones first."""
-    tests = verdict.tests
+    tests, verbosity = verdict.tests, max(verbosity, QUIET)
     for test_id in sorted(tests, key=lambda name: (GRAVITY.index(tests[name].status), name)):
-        yield Heading(2, test_id, tests[test_id].status)
-        yield from section(verdict.results.tests[test_id], tests[test_id], detailed=detailed)
+        evaluation, judged = verdict.results.tests[test_id], tests[test_id]
+        if verbosity == QUIET and judged.status == "passed":
+            held = [finding.text for finding in judged.findings if finding.code == "floor-held"]
+            yield Heading(2, test_id, "passed", judged.headline or "; ".join(held))
+            yield from _notes(evaluation, judged, QUIET)
+            if judged.outcome in ("trade-off", "regression"):
+                yield from filter(None, [_change_table(judged, evaluation.plan.main_metric, QUIET)])
+        else:
+            yield Heading(2, test_id, judged.status)
+            yield from section(evaluation, judged, verbosity)
     for name, cause in sorted(verdict.results.not_run.items()):
         yield Heading(2, name, "not judged")
         yield cause
 
 
-def section(evaluation: Evaluation, verdict: Verdict, *, detailed: bool) -> Iterator[Block]:
+def section(evaluation: Evaluation, verdict: Verdict, verbosity: int) -> Iterator[Block]:
+    """It leads with what failed, and the command that comes next."""
     plan = evaluation.plan
+    yield from map(Problem, verdict.problems)
     if verdict.headline:
         yield Headline(verdict.headline)
     yield f"{plan.setup.corpus}, {plan.coverage}; {plan.setup}"
-    yield from map(Problem, verdict.problems)
-    changes = _change_table(verdict, plan.main_metric)
-    if changes:
-        if detailed:
+    if changes := _change_table(verdict, plan.main_metric, verbosity):
+        if verbosity == PAGE:
             yield Heading(3, "Losses and gains")
         yield changes
-    elif evaluation.files and not detailed:
+    if evaluation.files and verbosity != PAGE and (verbosity > QUIET or not verdict.headline):
         yield _dataset_table(evaluation)
-    yield from verdict.notes
-    if verdict.changes and any(entry.varies for entry in evaluation.entries.values()):
+    yield from _notes(evaluation, verdict, verbosity)
+    varies = verdict.changes and any(entry.varies for entry in evaluation.entries.values())
+    if varies and verbosity > QUIET:
         yield "before and after are means over the seeds; all other figures are the first seed's"
-    yield from _alerts(evaluation, detailed=detailed)
-    if detailed:
+    yield from _alerts(evaluation, verbosity)
+    if verbosity == PAGE:
         yield from _details(evaluation, verdict)
-    elif thin := _left_out(evaluation):
-        yield from thin[:MOST_FILES]
-        if len(thin) > MOST_FILES:
-            yield f"left out: {len(thin) - MOST_FILES} more files"
+    elif verbosity == EVERY_FILE and (evaluation.files or evaluation.failures):
+        yield _file_table(evaluation, verdict)
+        yield from _left_out(evaluation)
+    elif verbosity == TABLES or not plan.gated:
+        thin = _left_out(evaluation)
+        yield from thin[:MOST_LEFT_OUT]
+        if len(thin) > MOST_LEFT_OUT:
+            yield f"left out: {len(thin) - MOST_LEFT_OUT} more files"
 
 
-def _alerts(evaluation: Evaluation, *, detailed: bool) -> Iterator[Block]:
+def _notes(evaluation: Evaluation, verdict: Verdict, verbosity: int) -> Iterator[str]:
+    hidden: list[str] = []
+    if verbosity == QUIET and verdict.status in ("passed", "failed"):
+        hidden += ALL_IS_WELL
+        if evaluation.plan.gate and not verdict.new_baseline:
+            hidden += AS_AT_THE_SAVE
+    for finding in verdict.findings:
+        if not finding.fails and finding.code not in hidden:
+            yield from finding.text.splitlines()
+
+
+def _alerts(evaluation: Evaluation, verbosity: int) -> Iterator[Block]:
     """What the threshold flagged in all, and the incidents that it missed."""
     alerts = with_alerts(evaluation.files)
     if not alerts:
@@ -82,7 +136,7 @@ def _alerts(evaluation: Evaluation, *, detailed: bool) -> Iterator[Block]:
     facts = [evaluation.files[name].data for name in alerts]
     normal = sum(data.rows - data.positives for data in facts)
     yield (
-        f"caught {caught:,} of {incidents:,} incident(s), "
+        f"caught {caught:,} of {counted(incidents, 'incident')}, "
         f"and flagged {flagged:,} of {normal:,} normal rows"
     )
     if caught == incidents:
@@ -90,10 +144,10 @@ def _alerts(evaluation: Evaluation, *, detailed: bool) -> Iterator[Block]:
     if "time_to_alert" in evaluation.plan.protocol.measured:
         yield "in time_to_alert, a missed incident counts as the whole time of its series"
     missed = [[name, *span] for name, one in alerts.items() for span in one.missed]
-    rows = missed[: MOST_MISSED_ON_PAGE if detailed else MOST_MISSED]
+    rows = missed[: MOST_MISSED[verbosity]]
     if more := incidents - caught - len(rows):
         rows.append([f"and {more:,} more", "", ""])
-    if detailed:
+    if verbosity == PAGE:
         yield Heading(3, "Missed incidents")
     yield Table(["missed in", "from", "to"], rows)
 
@@ -119,7 +173,7 @@ def _details(evaluation: Evaluation, verdict: Verdict) -> Iterator[Block]:
         yield from _left_out(evaluation)
 
 
-def _change_table(verdict: Verdict, main_metric: str) -> Table | None:
+def _change_table(verdict: Verdict, main_metric: str, verbosity: int) -> Table | None:
     """The losses, worst first, then the gains, and then the aggregate. None if nothing moved."""
 
     def row(change: Change) -> list[str]:
@@ -133,14 +187,17 @@ def _change_table(verdict: Verdict, main_metric: str) -> Table | None:
         return [name, METRICS[change.metric].title, *values, moved, result]
 
     rows: list[list[str]] = []
-    for level, most in (("file", MOST_FILES), ("dataset", MOST_DATASETS)):
-        for worse in (True, False):
+    for level, most in MOST_ROWS.items():
+        for worse, shown in zip((True, False), most, strict=True):
             moved = verdict.moved(level, worse=worse)
-            shown = most if worse else most // 2
+            if verbosity > QUIET:
+                shown = 3 * shown + 3 if verbosity == TABLES else len(moved)
             rows += map(row, moved[:shown])
-            if len(moved) > shown:
+            if len(moved) > shown and (worse or verbosity > QUIET):
                 result = "worse" if worse else "better"
-                rows.append([f"and {len(moved) - shown} more {level}(s)", *[""] * 5, result])
+                rows.append(
+                    [f"and {counted(len(moved) - shown, f'more {level}')}", *[""] * 5, result]
+                )
     whole = [change for change in verdict.changes if change.level == "aggregate"]
     if not rows and not any(change.worse or change.better for change in whole):
         return None
@@ -157,8 +214,8 @@ def _dataset_table(evaluation: Evaluation) -> Table:
     def row(
         title: str, files: Collection[FileResult], how: Average, chance: bool = False
     ) -> list[str]:
-        counted = [file for file in files if _counted_for(file)]
-        sizes = [f"{len(counted):,}", f"{sum(file.data.positives for file in counted):,}"]
+        members = [file for file in files if _counted_for(file)]
+        sizes = [f"{len(members):,}", f"{sum(file.data.positives for file in members):,}"]
         figures = chance_averages(files, how) if chance else averages(files, how)
         return [title, *sizes, *_figures(figures, names)]
 

@@ -1,32 +1,34 @@
 """Reports in a terminal."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from pytest_tsbad._gate.model import Evaluation, RunVerdict, Status, Verdict
 from pytest_tsbad._report.blocks import Block, Heading, Problem, Table
 from pytest_tsbad._report.outline import section, sections
 
 
-def summary(verdict: RunVerdict) -> Iterator[tuple[str, Status | None]]:
+def summary(verdict: RunVerdict, verbosity: int = 1) -> Iterator[tuple[str, Status | None]]:
     """Each line of a run's summary, with the status whose colour it should have."""
     run: list[Block] = [*verdict.notes, *map(Problem, verdict.problems)]
-    return lines([*sections(verdict, detailed=False), *run])
+    return lines([*sections(verdict, verbosity), *run])
 
 
 def verdict_text(evaluation: Evaluation, verdict: Verdict) -> str:
     """One test's section, as the message of its failed aggregate in JUnit XML or an editor."""
-    return "\n".join(line for line, _ in lines(section(evaluation, verdict, detailed=False)))
+    return "\n".join(line for line, _ in lines(section(evaluation, verdict, 0)))
 
 
 def lines(blocks: Iterable[Block]) -> Iterator[tuple[str, Status | None]]:
-    for position, block in enumerate(blocks):
+    for previous, block in pairwise([None, *blocks]):
         match block:
             case str():
                 yield block, None
-            case Heading(_, text, status):
-                if position:
+            case Heading(_, text, status, remark):
+                if previous and not (isinstance(previous, Heading) and previous.remark):
                     yield "", None
-                yield f"{text}: {status.upper()}" if status else text, status
+                title = f"{text}: {status.upper()}" if status else text
+                yield f"{title}, {remark}" if remark else title, status
             case Problem(text):
                 yield text, "failed"
             case Table():

@@ -76,6 +76,10 @@ class Metric:
         """Times a value, makes higher better."""
         return -1 if self.lower_is_better else 1
 
+    @property
+    def on_false_alarms(self) -> bool:
+        return self.pooled_by in ("normal rows", "normal days")
+
     def show(self, value: float, digits: int = 3) -> str:
         """The `value` as tables and messages print it, with `digits` decimals if it is no time."""
         return _alerts.show_duration(value) if self.in_seconds else f"{value:.{digits}f}"

@@ -47,8 +47,8 @@ MARKERS = (
     "transform=, causal=, window_rule=): which files a test runs on, and how they are evaluated",
     "tsb_ad_floor(<metric>=value, dataset=, average=, min_files=): the aggregate must exceed value",
     "tsb_ad_baseline(path=, metrics=, seeds=, sigmas=, min_file_drop=, min_dataset_drop=, "
-    "min_aggregate_drop=, max_slowdown=, max_memory=): nothing may fall below the stored baseline "
-    "by more than its noise",
+    "min_aggregate_drop=, max_slowdown=, max_memory=, trade_offs=): detection may not get "
+    "worse than the stored baseline",
 )
 SCHEDULE = "tsb_ad_schedule"  # its name on a report, and in a worker's output
 

@@ -6,6 +6,7 @@ NumPy is imported once a corpus test turns up.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Generator
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_tsbad.plugin._fixtures import OWN_DATA
-from pytest_tsbad.plugin._options import GATES, Options
+from pytest_tsbad.plugin._options import GATES, REPEAT, Options
 from pytest_tsbad.plugin._orphans import demo_path, is_orphan, is_ours
 from pytest_tsbad.plugin._private import fixtures_of
 
@@ -84,6 +85,11 @@ class Collection:
     # First, so that xdist's workers list the items as they are afterwards.
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if REPEAT in os.environ and session.config.option.collectonly:
+            from pytest_tsbad.plugin._repeat import repeat
+
+            repeat(self.options, session, self.tests)
+            return
         gates = any(any(map(item.get_closest_marker, GATES)) for item in session.items)
         expected = self.options.for_corpus_tests or self.options.picks_tsb_ad
         if self.tests or gates or expected or self.orphans or self.asks_for_skipped:

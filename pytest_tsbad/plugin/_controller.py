@@ -11,15 +11,17 @@ from typing import Any
 
 import pytest
 
-from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.errors import TsbadError, counted
 from pytest_tsbad._base.files import claimed
 from pytest_tsbad._gate.findings import Finding, note
 from pytest_tsbad._gate.model import RunVerdict
 from pytest_tsbad._gate.storage import decode
 from pytest_tsbad._gate.verdict import WITHHELD, judge
+from pytest_tsbad._report.outline import EVERY_FILE
 from pytest_tsbad._report.outputs import write_baselines, write_outputs
 from pytest_tsbad._report.terminal import summary, verdict_text
 from pytest_tsbad.plugin._options import Options, claim_outputs
+from pytest_tsbad.plugin._repeat import check_repeats
 from pytest_tsbad.plugin._reports import Aggregate, StandInHooks, report_for
 from pytest_tsbad.plugin._schedule import Schedule
 from pytest_tsbad.plugin._worker import MESSAGE, Message
@@ -41,6 +43,7 @@ class Controller:
         self.explained: dict[str, str] = {}  # failures that our summary explains, each in a line
         self.verdict: RunVerdict | None = None
         self.written: list[str] = []
+        self.first_files: dict[tuple[str, str], str] = {}  # by worker and test
         self.resumed = 0  # files
         self.not_resumed = Counter[str]()  # files, by what has changed
         self.config.pluginmanager.register(StandInHooks())
@@ -86,11 +89,13 @@ class Controller:
         message = decode(text, Message) if text else None
         if message:
             test.files[name] = message.result
+            self.first_files.setdefault((getattr(report, "worker_id", ""), test_id), name)
             self._take_note(message)
         skipped = report.skipped and not hasattr(report, "context")  # the item, not a subtest
+        needed = test.plan.gated or (test.plan.causal and name in test.plan.probed)
         if report.failed and message and message.problem:
             self.explained[report.nodeid] = message.problem.text.partition("\n")[0]
-        elif report.failed or (skipped and test.plan.gated):  # only a gate needs every file
+        elif report.failed or (skipped and needed):
             if skipped and not hasattr(report, "wasxfail") and name not in test.failures:
                 test.skips[name] = _skip_reason(report)
             test.failures.setdefault(name, _cause(report))
@@ -110,6 +115,8 @@ class Controller:
         for nodeid in self.unfinished:
             test_id, name = self.schedule.files[nodeid]
             self.results.tests[test_id].failures.setdefault(name, "it never finished")
+        first = {(test_id, name) for (_, test_id), name in self.first_files.items()}
+        self.results.findings += check_repeats(self.config, self.results.tests, first)
         own_problems = bool(self.results.problems)
         verdict = self._judge()
         errors = self._write(verdict)
@@ -127,9 +134,13 @@ class Controller:
                 reason = next(iter(judged.notes), "")
                 self._report(aggregate, "skipped" if unjudged else "passed", reason)
         if errors or own_problems or (verdict.status == "failed" and not self.session.testsfailed):
+            # A test without a gate has no aggregate to fail.
+            problems = verdict.problems or [
+                p for one in verdict.tests.values() for p in one.problems
+            ]
             if not errors:
-                self.explained[WHOLE_RUN.nodeid] = verdict.problems[0].partition("\n")[0]
-            self._report(WHOLE_RUN, "failed", "\n".join([*errors, *verdict.problems]))
+                self.explained[WHOLE_RUN.nodeid] = problems[0].partition("\n")[0]
+            self._report(WHOLE_RUN, "failed", "\n".join([*errors, *problems]))
 
     def stop(self, error: BaseException) -> None:
         """The run ended early: by -x, Ctrl-C, `pytest.exit` or an error."""
@@ -153,19 +164,19 @@ class Controller:
             if test.plan.gated and name not in test.files and nodeid not in self.unfinished:
                 cause = "it never recorded a score: call tsb_ad.evaluate() or tsb_ad.record()"
                 test.failures.setdefault(name, cause)
-        results.tests = {name: t for name, t in results.tests.items() if t.files or t.plan.gated}
+        results.tests = {n: t for n, t in results.tests.items() if t.files or t.plan.gated}
         listed = {
             nodeid for nodeid, (test, _) in self.schedule.files.items() if test in results.tests
         }
         ours = results.tests or self.options.for_corpus_tests
         if (failed := self.failed_ids - listed) and ours:
-            text = f"{len(failed)} other test(s) failed, such as {min(failed)}"
+            text = f"{counted(len(failed), 'other test')} failed, such as {min(failed)}"
             results.findings.append(Finding("other-test-failed", text))
         if self.resumed:
-            text = f"resumed with {self.resumed} finished file(s)"
+            text = f"resumed with {counted(self.resumed, 'finished file')}"
             results.findings.append(note("resumed", text))
         for change, count in sorted(self.not_resumed.items()):
-            text = f"{count} file(s) started afresh, because of a change in {change}"
+            text = f"{counted(count, 'file')} started afresh, because of a change in {change}"
             results.findings.append(note("not-resumed", text))
         self.verdict = judge(results)
         return self.verdict
@@ -221,7 +232,11 @@ class Controller:
 
     def print_summary(self, reporter: Any) -> None:
         """Called between pytest's list of failures and its short summary."""
-        lines = list(summary(self.verdict)) if self.verdict else []
+        lines = (
+            list(summary(self.verdict, min(self.config.option.verbose, EVERY_FILE)))
+            if self.verdict
+            else []
+        )
         if lines:
             reporter.section("tsb-ad")
         for line, status in [*lines, *((line, None) for line in self.written)]:

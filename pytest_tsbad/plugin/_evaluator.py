@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Literal
 
@@ -17,7 +17,7 @@ from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._base.files import file_name, writing
 from pytest_tsbad._base.series import Data, Series
 from pytest_tsbad._engine.detect import Scores, accept, detect, look_ahead, warm_up
-from pytest_tsbad._engine.digests import labelling_digest
+from pytest_tsbad._engine.digests import labelling_digest, score_probes
 from pytest_tsbad._engine.lookahead import LookAhead
 from pytest_tsbad._engine.measure import measure
 from pytest_tsbad._engine.result import FileResult
@@ -27,8 +27,14 @@ from pytest_tsbad._gate.model import Plan
 from pytest_tsbad._gate.reruns import unchanged_entry
 from pytest_tsbad.plugin._options import Options
 from pytest_tsbad.plugin._plan import CorpusTest
+from pytest_tsbad.plugin._watched import unwatched, watched
 
 RECORDED = LookAhead("unknown", explanation="tsb_ad.record() has no detector to try it on")
+PEEKED = LookAhead(
+    "unknown",
+    explanation="the test read the test rows from its fixture, where the experiment cannot change "
+    "them. Use only the fixture's `train`, and the rows that the detector is given",
+)
 
 
 class ConstantScoresWarning(UserWarning):
@@ -43,8 +49,8 @@ class FileRun:
     test: CorpusTest
     plan: Plan
     name: str
-    # A run that is thrown away. It warms the detector up, or shows that a record still holds.
-    trial: Literal["warm-up", "resume"] | None = None
+    # A run that is thrown away. It warms the detector up, or shows that a result repeats.
+    trial: Literal["warm-up", "repeat"] | None = None
     earlier: list[FileResult] = field(default_factory=list)  # under the seeds before this one
     result: FileResult | None = None  # under this seed
     passed: bool = False  # every phase so far, whatever the result
@@ -52,6 +58,7 @@ class FileRun:
     problem: Finding | None = None  # why the result fails
     resumed: bool = False  # it did not have to run
     not_resumed: str | None = None  # what has changed since its record
+    peeked: bool = False  # the test has read the test rows from its fixture
     labelling: str = ""  # a digest of the data's names and times
     original: Series | None = None  # before any transform, while the fixture lives
 
@@ -62,6 +69,8 @@ class FileRun:
     @property
     def seed(self) -> int:
         gate = self.plan.gate
+        if self.options.replay is not None:
+            return self.options.replay
         return gate.seed(self.name, len(self.earlier)) if gate else self.options.seed
 
     @property
@@ -99,11 +108,13 @@ class FileRun:
             return series.data
 
         self.original = original
-        yield replace(self.source, load=load, count_dims=None)
+        self.peeked = False
+        series = replace(self.source, load=load, count_dims=None)
+        yield watched(series, lambda: setattr(self, "peeked", True))
         self.original = None
 
     def evaluator(self, series: Series) -> Evaluator:
-        return Evaluator(self, series)
+        return Evaluator(self, unwatched(series))
 
 
 class Evaluator:
@@ -126,15 +137,18 @@ class Evaluator:
         if self._run.trial == "warm-up":
             warm_up(plan.protocol, series, detector, seed)
             pytest.skip("warmed up")
-        metered = plan.metered and not self._run.earlier
+        metered = plan.metered and not self._run.earlier and self._run.options.replay is None
         scores = detect(plan.protocol, series, detector, seed, metered=metered)
-        result = self._measure(scores)
+        peeked = self._run.peeked
+        result = replace(self._measure(scores), detector=_name(detector))
         if self._probed:
             name = self._run.name
             stored = unchanged_entry(plan, name, Entry.of(result, plan.files[name]))
             found = stored.look_ahead if stored else None  # the same scores, the same answer
-            if found is None or found.kind == "unknown":
+            if found is None or found.kind != "none":
                 found = look_ahead(plan.protocol, series, detector, seed, scores)
+                if found.kind == "none" and peeked:
+                    found = PEEKED
             result = replace(result, look_ahead=found)
         self._run.result = result
         return dict(result.metrics)
@@ -154,7 +168,8 @@ class Evaluator:
     @property
     def _probed(self) -> bool:
         run = self._run
-        return run.name in run.plan.probed and not run.earlier and not run.trial
+        first = not run.earlier and not run.trial and run.options.replay is None
+        return first and run.name in run.plan.probed
 
     def _begin(self) -> None:
         if self._used:
@@ -176,6 +191,10 @@ class Evaluator:
             gated=self._plan.gated_metrics if first else (),
             traced=first and run.options.draws_plots,
         )
+        if run.plan.gate:
+            result = replace(
+                result, scores=replace(result.scores, probes=score_probes(scores.test))
+            )
         if not first or run.trial:
             return result
         run.labelling = labelling_digest(run.original or self._series)
@@ -186,3 +205,9 @@ class Evaluator:
             with writing(run.scores_path) as file:
                 np.save(file, scores.test)
         return result
+
+
+def _name(detector: object) -> str:
+    while isinstance(detector, partial):
+        detector = detector.func
+    return str(getattr(detector, "__name__", type(detector).__name__))

@@ -15,8 +15,8 @@ import pytest
 
 from pytest_tsbad._base.errors import TsbadError, require_choice
 from pytest_tsbad._base.series import Series, check_train
-from pytest_tsbad._gate.floor import Floor, honest
-from pytest_tsbad._gate.limits import Tolerance
+from pytest_tsbad._gate.floor import Floor
+from pytest_tsbad._gate.tolerance import Tolerance, honest
 from pytest_tsbad.corpus._selection import Selection, dataset_names
 from pytest_tsbad.metrics import METRICS
 from pytest_tsbad.plugin._options import GATES
@@ -38,7 +38,7 @@ class Markers:
     floors: tuple[Floor, ...]
     tolerance: Tolerance | None  # none without a baseline
     baseline_path: Path | None  # none for the usual place
-    causal: bool
+    causal: bool | None
     chose_window_rule: bool  # if not, a baseline keeps the rule that it was saved under
     marks: list[pytest.Mark]  # those that it was read from
 
@@ -89,8 +89,8 @@ def read_markers(item: pytest.Item, lags: int) -> Markers:
     selection = Selection(
         dataset_names(given.get("dataset")), given.get("max_dim"), "split" in given
     )
-    causal = given.get("causal", False)
-    if not isinstance(causal, bool):
+    causal = given.get("causal")
+    if not isinstance(causal, bool | None):
         raise TsbadError(f"causal={causal!r} must be True or False")
     return Markers(
         protocol,
@@ -100,7 +100,7 @@ def read_markers(item: pytest.Item, lags: int) -> Markers:
         tuple(floors),
         tolerance,
         path,
-        causal=causal or protocol.fit_on == "stream",
+        causal=True if causal is None and protocol.fit_on == "stream" else causal,
         chose_window_rule="window_rule" in given or protocol.window_rule != "current",
         marks=marks,
     )

@@ -33,6 +33,7 @@ GATES = ("tsb_ad_floor", "tsb_ad_baseline")
 # Options under which another run judges the tests that this one leaves out: --lf, and those of
 # pytest-split and pytest-testmon.
 PARTIAL_RUNS = ("lf", "splits", "testmon", "testmon_forceselect")
+REPEAT = "TSBAD_REPEAT"  # the variable that tells a new process which files to run again
 PARSER = pytest.StashKey[pytest.Parser]()
 CLAIMED = pytest.StashKey[ExitStack]()
 
@@ -57,6 +58,13 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     add("--tsb-ad-scores", metavar="DIR", help="write the raw scores, as <test>/<file>.npy")
     add("--tsb-ad-save-baseline", action="store_true", help="record baselines, unless worse")
     add("--tsb-ad-accept", action="store_true", help="record baselines, even if worse")
+    add("--tsb-ad-reason", metavar="TEXT", help="store this with what --tsb-ad-accept accepts")
+    add(
+        "--tsb-ad-replay",
+        type=parse_seed,
+        metavar="SEED",
+        help="run each selected file once, under exactly this seed, and judge no gate",
+    )
     add("--tsb-ad-resume", action="store_true", help="reuse the files that the last run finished")
     add("--tsb-ad-quick", type=_parse_count, metavar="N", help="judge N files by the baseline")
     add(
@@ -91,7 +99,16 @@ class Options:
         self.resume: bool = config.getoption("--tsb-ad-resume")
         self.quick: int | None = config.getoption("--tsb-ad-quick")
         self.shard: tuple[int, int] | None = config.getoption("--tsb-ad-shard")
+        self.replay: int | None = config.getoption("--tsb-ad-replay")
+        self.reason: str | None = config.getoption("--tsb-ad-reason")
         self.mode = self._mode()
+        saving = self.mode != "check"
+        if saving and self.quick:
+            raise pytest.UsageError("a baseline is saved from all files: leave out --tsb-ad-quick")
+        if self.reason is not None and not saving:
+            raise pytest.UsageError("--tsb-ad-reason goes with --tsb-ad-accept")
+        if self.replay is not None and (saving or self.quick or self.shard or self.resume):
+            raise pytest.UsageError("--tsb-ad-replay cannot save, shard, resume or be quick")
         self.scores = self._path("--tsb-ad-scores")
         self.outputs = {name: path for name in OUTPUTS if (path := self._path(f"--tsb-ad-{name}"))}
         self.given = [kind for kind in KINDS.values() if self._path(kind.option)]
@@ -116,6 +133,12 @@ class Options:
     @property
     def for_corpus_tests(self) -> bool:
         return _for_corpus_tests(self.config.option)
+
+    @property
+    def corpus_options(self) -> tuple[str, ...]:
+        """Those that name a corpus, as a command would spell them."""
+        paths = {kind.option: self.config.getoption(kind.option) for kind in self.given}
+        return tuple(f"{name}={path}" if path else "--tsb-ad-demo" for name, path in paths.items())
 
     @property
     def draws_plots(self) -> bool:
@@ -155,6 +178,11 @@ class Options:
 
     def names(self, test: pytest.Item) -> bool:
         return any(_is_node_id(arg, test) for arg in self.config.args)
+
+    def argument(self, item: pytest.Item) -> str:
+        """A file's node id as a command spells it, without the group that xdist may have added."""
+        names = item.nodeid[: item.nodeid.rindex("]") + 1].partition("::")[2]
+        return f"{relative(item.path, self.config.invocation_params.dir)}::{names}"
 
     def filter_against(self, item: pytest.Item) -> str | None:
         """The -k or --deselect that leaves the item out."""
@@ -202,22 +230,24 @@ class Options:
 
     def _mode(self) -> Literal["check", "save", "accept"]:
         option = self.config.option
-        if not option.tsb_ad_accept and not option.tsb_ad_save_baseline:
+        saving = option.tsb_ad_accept or option.tsb_ad_save_baseline
+        if not saving and self.replay is None:
             return "check"
-        # Left there, either would let every run replace the baseline that should judge it.
+        # Left there, they would let every run replace or pass over the baseline.
         parse = self.config.stash[PARSER].parse_known_args
         in_ini = parse(self.config.getini("addopts"))
         in_variable = parse(shlex.split(os.environ.get("PYTEST_ADDOPTS", "")))
         for name, lasting in (
             ("--tsb-ad-accept", in_ini.tsb_ad_accept or in_variable.tsb_ad_accept),
             ("--tsb-ad-save-baseline", in_ini.tsb_ad_save_baseline),
+            ("--tsb-ad-replay", {in_ini.tsb_ad_replay, in_variable.tsb_ad_replay} != {None}),
         ):
             if lasting:
                 raise pytest.UsageError(
                     f"{name} in addopts would turn the gate off: pass it on the command line"
                 )
-        if self.quick:
-            raise pytest.UsageError("a baseline is saved from all files: leave out --tsb-ad-quick")
+        if not saving:
+            return "check"
         return "accept" if option.tsb_ad_accept else "save"
 
     def _path(self, option: str) -> Path | None:
@@ -284,6 +314,11 @@ def _needs_markers(expression: str) -> bool:
 
 def _picks_names(markers: Collection[str], expression: str) -> bool:
     return _needs_markers(expression) and matches_names(markers, expression)
+
+
+def relative(path: Path, start: Path) -> str:
+    same_drive = path.drive.lower() == start.drive.lower()  # or Windows has no relative path
+    return Path(os.path.relpath(path, start) if same_drive else path).as_posix()
 
 
 def _absolute(config: pytest.Config, text: str) -> Path:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -20,14 +19,15 @@ from pytest_tsbad._base.seeds import SEEDS
 from pytest_tsbad._base.series import Series
 from pytest_tsbad._gate.baseline import Setup
 from pytest_tsbad._gate.fit import misfit
-from pytest_tsbad._gate.limits import Tolerance
+from pytest_tsbad._gate.history import after_conflict
 from pytest_tsbad._gate.model import Gate, Plan
 from pytest_tsbad._gate.sensitivity import quick_files
 from pytest_tsbad._gate.storage import load_baseline
+from pytest_tsbad._gate.tolerance import Tolerance
 from pytest_tsbad.corpus import Corpus, Kind
 from pytest_tsbad.corpus._selection import coverage, require_datasets
 from pytest_tsbad.plugin._markers import Markers, describe, read_markers
-from pytest_tsbad.plugin._options import GATES, OWN_MARKERS, Options
+from pytest_tsbad.plugin._options import GATES, OWN_MARKERS, Options, relative
 from pytest_tsbad.plugin._orphans import demo_path
 from pytest_tsbad.plugin._private import fixtures_of
 
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from pytest_tsbad.plugin._options import Source
 
 AGGREGATE = ""  # the parameter of the aggregate item. No series has that name
-PROBED_FILES = 2  # the smallest, on which a test's detector is tried for look-ahead
+PROBED_FILES = 2  # on which a test's detector is tried for look-ahead
 
 
 @dataclass(eq=False)
@@ -180,7 +180,7 @@ def _plan(options: Options, test: CorpusTest, source: Source) -> None:
 
 
 def _gate(options: Options, path: Path, tolerance: Tolerance, module: Path) -> Gate:
-    shown = _relative(path, options.config.rootpath)
+    shown = relative(path, options.config.rootpath)
     baseline = problem = None
     try:
         baseline = load_baseline(path) if path.exists() else None
@@ -192,13 +192,20 @@ def _gate(options: Options, path: Path, tolerance: Tolerance, module: Path) -> G
     count = len(checked.seeds) if checked else tolerance.seeds
     seeds = tuple((first + position) % SEEDS for position in range(count))
     shared = checked is not None and checked.shared_seeds
-    owner = _relative(module, path.parent)
-    return Gate(shown, tolerance, baseline, problem, seeds, shared, options.mode, owner)
-
-
-def _relative(path: Path, start: Path) -> str:
-    same_drive = path.drive.lower() == start.drive.lower()  # or Windows has no relative path
-    return Path(os.path.relpath(path, start) if same_drive else path).as_posix()
+    owner = relative(module, path.parent)
+    merged = after_conflict(path, baseline) if baseline and not checked else None
+    return Gate(
+        shown,
+        tolerance,
+        baseline,
+        problem,
+        seeds,
+        shared,
+        options.mode,
+        owner,
+        options.reason,
+        merged,
+    )
 
 
 def _files_plan(
@@ -211,18 +218,22 @@ def _files_plan(
     protocol = markers.protocol
     if gate and gate.baseline and not markers.chose_window_rule:
         protocol = replace(protocol, window_rule=gate.baseline.setup.protocol.window_rule)
+    if gate and gate.baseline and not gate.baseline.setup.protocol.round_scores:
+        protocol = replace(protocol, round_scores=False)  # as it was saved
     setup = Setup(corpus.title, protocol, describe(markers))
     sizes = {name: one.size for name, one in series.items()}
     smallest = sorted(sizes, key=lambda name: (sizes[name], name))
-    probed = smallest[:PROBED_FILES] if gate or markers.floors or markers.causal else []
+    # Those that the baseline tried come first, so that their answers can be compared.
+    stored = gate.baseline.files if gate and gate.baseline else {}
+    tried = sorted(smallest, key=lambda name: not (name in stored and stored[name].look_ahead))
+    probed = sorted(tried[:PROBED_FILES]) if gate or markers.floors or markers.causal else []
     datasets = {name: one.dataset for name, one in series.items()}
     covered = coverage(corpus, list(series.values()))
     plan = Plan(setup, covered, datasets, markers.floors, gate, markers.causal, tuple(probed))
     if not (options.quick and options.quick < len(sizes) and gate) or misfit(plan):
         return plan
     # Files that the baseline lacks come first, so that they fail here as in a full run.
-    stored = gate.limits.baseline.files
-    first = [*(name for name in smallest if name not in stored), *probed[:1]]
+    first = [*(name for name in smallest if name not in stored), *tried[:1]]
     others = quick_files(gate.limits, options.quick, {n: sizes[n] for n in sizes if n in stored})
     quick = list(dict.fromkeys([*first, *others]))[: options.quick]
     return replace(plan, quick=tuple(sorted(quick)))

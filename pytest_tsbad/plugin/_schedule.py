@@ -52,7 +52,8 @@ class Scheduler:
     def schedule(self) -> Schedule:
         """Make the session's items the list to run."""
         options, session = self.options, self.session
-        results = Results(options.seed, shard=options.shard)
+        seed = options.seed if options.replay is None else options.replay
+        results = Results(seed, shard=options.shard, corpus_options=options.corpus_options)
         schedule = Schedule(results, usage_errors=list(dict.fromkeys(self._errors())))
         if not schedule.usage_errors and not self.config.option.collectonly:
             results.not_run = not_run(self.collection, self.tests)
@@ -78,7 +79,8 @@ class Scheduler:
         replacements: dict[pytest.Item, list[pytest.Function]] = {}
         for test, plan in planned:
             names, withheld = self._files_to_run(test, plan)
-            schedule.results.tests[test.id] = Evaluation(plan, withheld=withheld)
+            nodeids = {name: self.options.argument(test.items[name]) for name in names if plan.gate}
+            schedule.results.tests[test.id] = Evaluation(plan, withheld=withheld, nodeids=nodeids)
             for name in names:
                 runs.append(FileRun(self.options, test, plan, name))
                 test.items[name].stash[FILE_RUN] = runs[-1]
@@ -121,7 +123,7 @@ class Scheduler:
             index, count = self.options.shard
             shards = shard_of({name: test.series[name].size for name in expected}, count)
             return [name for name in names if shards.get(name) == index], "shard"
-        return names, withheld
+        return names, withheld if self.options.replay is None else "replay"
 
     def _errors(self) -> Iterator[str]:
         # A corpus that cannot be listed has no items by file, so a node id selects none of them.

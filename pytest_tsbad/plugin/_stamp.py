@@ -3,7 +3,6 @@
 import hashlib
 import os
 import platform
-import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
@@ -15,6 +14,7 @@ from typing import Any
 
 import pytest
 
+from pytest_tsbad._base.git import git
 from pytest_tsbad._gate.stamp import Stamp
 
 INSTALLED = frozenset({"site-packages", "dist-packages"})
@@ -118,7 +118,7 @@ def _checkout(root: Path) -> tuple[str | None, tuple[str, ...]]:
 
     It rests on git's ids of their contents, which are the same on every machine.
     """
-    listing = _git(root, "ls-files", "-z", "-t", "--stage", "--modified", ":/")
+    listing = os.fsdecode(git(root, "ls-files", "-z", "-t", "--stage", "--modified", ":/"))
     ids, edited, submodules = {}, [], set()
     for entry in listing.split("\0")[:-1]:
         facts, _, name = entry.partition("\t")
@@ -130,7 +130,7 @@ def _checkout(root: Path) -> tuple[str | None, tuple[str, ...]]:
     ids |= dict.fromkeys(edited, "gone")
     if present := [name for name in edited if (root / name).is_file() and "\n" not in name]:
         paths = "".join(f"{root / name}\n" for name in present)
-        found = _git(root, "hash-object", "--stdin-paths", given=paths).split()
+        found = git(root, "hash-object", "--stdin-paths", given=paths).decode().split()
         ids |= zip(present, found, strict=False)
     for name in sorted(submodules):
         digest, inside = _checkout(root / name)
@@ -138,13 +138,3 @@ def _checkout(root: Path) -> tuple[str | None, tuple[str, ...]]:
             ids[name] = str(digest)
             edited.append(name)
     return _digest(ascii(ids).encode()) if ids else None, tuple(map(ascii, edited[:MOST_EDITED]))
-
-
-def _git(root: Path, *arguments: str, given: str = "") -> str:
-    """Nothing where there is no checkout, or no git."""
-    try:
-        command = ["git", *arguments]
-        done = subprocess.run(command, cwd=root, input=os.fsencode(given), capture_output=True)
-    except OSError:
-        return ""
-    return os.fsdecode(done.stdout)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
 from pytest_tsbad._gate.findings import Finding, note
-from pytest_tsbad.plugin._options import Options
-from pytest_tsbad.plugin._orphans import is_ours
+from pytest_tsbad.plugin._options import Options, relative
+from pytest_tsbad.plugin._orphans import demo_path, is_ours
 from pytest_tsbad.plugin._plan import CorpusTest
 from pytest_tsbad.plugin._private import matches_markers
 
@@ -66,13 +70,37 @@ def unclaimed_baselines(collection: Collection, *, running: bool) -> Iterator[Fi
     for path in collection.unclaimed:
         name = path.relative_to(path.parent.parent).as_posix()
         if path in collection.orphans:
-            yield Finding(
-                "orphan-baseline",
-                f"the baseline {name} belongs to no test. Give its test the tsb_ad_baseline "
-                "marker again, rename the file after the test, or delete it",
-            )
+            advice = "Give its test the tsb_ad_baseline marker again, or delete the file"
+            if move := _adoption(collection, path):
+                advice = f"If its test was renamed or moved: {move}"
+            yield Finding("orphan-baseline", f"the baseline {name} belongs to no test\n{advice}")
         elif running and is_ours(path):  # as under `collect_ignore`
             yield note("not-judged", f"not judged: {name}, whose test was not collected")
+
+
+def _adoption(collection: Collection, orphan: Path) -> str | None:
+    """The command that gives an orphan to the likeliest test that has no baseline. That is told."""
+    config, is_demo = collection.options.config, orphan.name.endswith(".demo.json")
+    wanted = {
+        str(path): test
+        for test in collection.tests
+        if test.baseline_path
+        and not (path := demo_path(test.baseline_path) if is_demo else test.baseline_path).exists()
+    }
+    # With several orphans, each test goes to the one that is most like it.
+    rivals = [str(one) for one in collection.orphans if one.name.endswith(".demo.json") == is_demo]
+    ours = [path for path in wanted if get_close_matches(path, rivals, 1, 0) == [str(orphan)]]
+    if not ours:
+        return None
+    (target,) = get_close_matches(str(orphan), ours, 1, 0)
+    here, folder = config.invocation_params.dir, Path(target).parent
+    move = shlex.join(["git", "mv", relative(orphan, here), relative(Path(target), here)])
+    if not folder.is_dir():
+        move = f"mkdir -p {shlex.quote(relative(folder, here))} && {move}"
+    test = wanted[target]
+    if test.plan and (gate := test.plan.gate) and gate.path.endswith(Path(target).name):
+        test.plan = replace(test.plan, gate=replace(gate, renamed=move))
+    return move
 
 
 def nothing_to_run(

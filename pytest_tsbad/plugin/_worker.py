@@ -13,6 +13,8 @@ import pytest
 from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._base.seeds import States, globally_seeded, watching_generators
 from pytest_tsbad._engine.result import FileResult
+from pytest_tsbad._gate.baseline import Entry
+from pytest_tsbad._gate.explain import worst_seed
 from pytest_tsbad._gate.findings import Finding
 from pytest_tsbad._gate.reruns import needs_another_seed
 from pytest_tsbad._gate.stamp import Stamp
@@ -59,7 +61,7 @@ class Worker:
         # worker removes them, before any item runs. A worker that replaces another may not.
         if getattr(options.config, "workerinput", {}).get("workerid", "gw0") == "gw0":
             for run in runs:
-                if run.scores_path and run not in self.journal.records:
+                if run.scores_path and run not in self.journal.records and not run.trial:
                     run.scores_path.unlink(missing_ok=True)
 
     @pytest.hookimpl(tryfirst=True)
@@ -69,7 +71,7 @@ class Worker:
             return None
         run.earlier, run.result = [], None
         if run in self.journal.records:
-            run.not_resumed = self.journal.resume(run, partial(_trial, kind="resume"))
+            run.not_resumed = self.journal.resume(run, partial(run_trial, kind="repeat"))
             if run.not_resumed and run.scores_path:
                 run.scores_path.unlink(missing_ok=True)
         if run.result and not needs_another_seed(run.plan, run.name, run.results):
@@ -77,7 +79,7 @@ class Worker:
             reports = made_up_reports(item, partial(_judge, run), nextitem)
             self._attach(reports[1], run)
             log_reports(item, reports)
-        elif run.plan.gate:
+        elif run.plan.gate and run.options.replay is None:
             log_reports(item, _run_seeds(item, run, nextitem))
         else:
             return None
@@ -104,7 +106,8 @@ class Worker:
             pytest.fail("a tsb_ad marker was added while the test ran, too late to count", False)
         if run.result is None and (run.plan.gate or run.plan.causal):
             pytest.fail("the test called neither tsb_ad.evaluate() nor tsb_ad.record()", False)
-        if run.result and not run.trial and not needs_another_seed(run.plan, run.name, run.results):
+        judges = run.result and not run.trial and run.options.replay is None
+        if judges and not needs_another_seed(run.plan, run.name, run.results):
             _judge(run)
         return outcome
 
@@ -157,7 +160,7 @@ class Worker:
         run.passed = run.passed and (report.passed or judged_worse)
         if report.when == "call" and run.result and not run.trial:
             self._attach(report, run)
-        if report.when == "teardown" and not run.trial:
+        if report.when == "teardown" and not run.trial and run.options.replay is None:
             self.journal.write(run)
         return report
 
@@ -172,7 +175,16 @@ def _judge(run: FileRun) -> None:
     __tracebackhide__ = True
     run.judged, run.problem = True, file_problem(run.plan, run.name, run.joined)
     if run.problem:
-        pytest.fail(run.problem.text, pytrace=False)
+        text, gate = run.problem.text, run.plan.gate
+        if gate and run.problem.code == "regression":  # under --pdb, no summary may follow
+            new = Entry.of(run.joined, run.source.dataset)
+            worst = max(gate.limits.file_changes(run.name, new), key=lambda change: change.drop)
+            arguments = [
+                run.options.argument(run.test.items[run.name]),
+                *run.options.corpus_options,
+            ]
+            text += f"\n{worst_seed(gate, worst, new, arguments).text}"
+        pytest.fail(text, pytrace=False)
 
 
 def _run_once(item: pytest.Item, run: FileRun) -> list[pytest.TestReport]:
@@ -182,12 +194,12 @@ def _run_once(item: pytest.Item, run: FileRun) -> list[pytest.TestReport]:
     return reports
 
 
-def _trial(run: FileRun, kind: Literal["warm-up", "resume"]) -> FileResult | None:
+def run_trial(run: FileRun, kind: Literal["warm-up", "repeat"]) -> FileResult | None:
     """Run the file's item unseen. Its fixtures and detector are made afresh, and then dropped."""
     item, plugins = run.test.items[run.name], run.options.config.pluginmanager
     trial = FileRun(run.options, run.test, run.plan, run.name, kind)
-    if kind == "resume" and run.plan.metered:
-        _trial(run, "warm-up")
+    if kind == "repeat" and run.plan.metered:
+        run_trial(run, "warm-up")
     # Subtests would log reports of their own.
     silent = plugins.subset_hook_caller("pytest_runtest_logreport", plugins.get_plugins())
     with pytest.MonkeyPatch.context() as patch:
@@ -206,7 +218,7 @@ def _run_seeds(
 ) -> Iterator[pytest.TestReport]:
     """Run the item afresh for each seed that it needs, and yield the last run's reports."""
     if run.plan.metered and not run.results:
-        _trial(run, "warm-up")
+        run_trial(run, "warm-up")
     seconds = 0.0
     while True:
         run.earlier, run.judged = run.results, False

@@ -62,7 +62,7 @@ def test_averages_weigh_by_positives_and_leave_out_thin_files(repo):
     ("floor", "message"),
     [
         ("auc_roc=0.5, dataset='Beta'", "weighted auc_roc on Beta is 0.0*"),
-        ("auc_roc=0.1, min_files=7", "*needs at least 7 file(s)*has 6"),
+        ("auc_roc=0.1, min_files=7", "*needs at least 7 files*has 6"),
         ("auc_roc=0.1, point_f1=0.99", "weighted point_f1 is *not above the floor of 0.99*"),
         ("false_alarm_rate=0", "*false_alarm_rate is *not below the ceiling of 0*"),
     ],

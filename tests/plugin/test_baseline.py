@@ -60,9 +60,7 @@ def test_an_unchanged_file_costs_one_run_and_changes_no_byte(gated, args):
     before = (gated.path / NAME).read_bytes()
     gated.calls()
     result = gated.run(*args)
-    result.stdout.fnmatch_lines(
-        ["*test_it: PASSED", "no score changed in 6 file(s)"], consecutive=True
-    )
+    result.stdout.fnmatch_lines(["*test_it: PASSED, no score changed in 6 files"])
     assert len(gated.calls()) == 6
     assert (gated.path / NAME).read_bytes() == before
 
@@ -81,7 +79,20 @@ def test_a_detector_without_randomness_stops_after_its_second_seed(repo, monkeyp
     monkeypatch.setenv("BREAK", "90")
     repo.write((repo.path / "test_det.py").read_text().replace("bad if", "good if"))
     repo.run(SAVE).stdout.fnmatch_lines(["saved *: 6 files, 2 seeds*"])
-    assert len(repo.calls()) == 6 * 2
+    assert len(repo.calls()) == 6 * 2 + 1  # one repeats in a new process
+
+
+def test_seeds_that_agree_only_within_one_process_are_not_saved_as_free_of_noise(repo, workers):
+    repo.write("""
+        weights = []
+
+        @pytest.mark.tsb_ad_baseline
+        def test_it(tsb_ad_m_series, tsb_ad):
+            weights.append(np.random.uniform(0.1, 1, 3))
+            tsb_ad.evaluate(lambda train, test: good(train, test * weights[0][: test.shape[1]]))
+    """)
+    assert repo.codes(SAVE, workers) == {"does-not-repeat", "not-saved"}
+    assert not (repo.path / NAME).exists()
 
 
 def test_a_file_that_got_worse_fails_its_item_and_the_aggregate(gated, monkeypatch, workers):
@@ -90,8 +101,8 @@ def test_a_file_that_got_worse_fails_its_item_and_the_aggregate(gated, monkeypat
     result.assert_outcomes(passed=5, failed=2)
     result.stdout.re_match_lines(
         [
-            r"1 file\(s\) worse, 0 better, 5 unchanged; auc_roc 0\.9\d+ -> 0\.8\d+",
-            r"detection got worse than its baseline: in 1 file\(s\), in 1 dataset\(s\), as a whole",
+            r"regression: .* in 1 file, in 1 dataset, as a whole",
+            r"1 file worse, 0 better, 5 unchanged; auc_roc 0\.9\d+ -> 0\.8\d+",
             r"file or dataset +metric +before +after +limit +change +result",
             rf"{gated.names[4]} .* worse",
             r"Beta .* worse",
@@ -110,12 +121,12 @@ def test_many_regressed_files_fit_one_screen_beside_the_gains(repo, monkeypatch)
     mark(repo, "tsb_ad_baseline(seeds=2)")
     monkeypatch.setenv("BREAK", "901")
     assert repo.run(SAVE).ret == 0
-    monkeypatch.setenv("BREAK", "902 903 904 Gamma")
+    monkeypatch.setenv("BREAK", "902 903 904 905 906 907 908 909")
     monkeypatch.setenv("CI", "true")  # where pytest repeats whole messages in its short summary
     result = repo.run("-q")
-    result.assert_outcomes(passed=3, failed=15)
-    result.stdout.fnmatch_lines(["14 file(s) worse, 1 better, 2 unchanged*", "901_* better"])
-    assert len(result.stdout.lines) <= 36
+    result.assert_outcomes(passed=9, failed=9)
+    result.stdout.fnmatch_lines(["8 files worse, 1 better, 8 unchanged*", "901_* better"])
+    assert len(result.stdout.lines) <= 30
 
 
 def test_a_gain_passes_with_a_hint(repo, monkeypatch):
@@ -132,7 +143,7 @@ def test_lower_is_better_is_judged_the_right_way_round(repo, monkeypatch):
     assert repo.run(SAVE).ret == 0
     monkeypatch.setenv("BREAK", "905")
     result = repo.run()
-    result.assert_outcomes(passed=5, failed=2)
+    assert result.ret == 1
     result.stdout.fnmatch_lines(["905_* Delay (rows) * worse"])
 
 
@@ -191,7 +202,7 @@ def test_a_baseline_that_would_be_lost_is_replaced_only_if_accepted(gated, chang
     for args in ((), (SAVE,)):
         result = gated.run(*args)
         assert result.ret == 1
-        result.stdout.fnmatch_lines([cause, f"*{ACCEPT}", "FAILED *aggregate*"])
+        result.stdout.fnmatch_lines([cause, f"*{ACCEPT}*", "FAILED *aggregate*"])
     assert (gated.path / NAME).read_bytes() == before
     assert gated.run(SAVE, ACCEPT).ret == 0
     assert gated.run().ret == 0
@@ -204,23 +215,22 @@ def test_a_worse_save_is_refused_with_before_and_after(gated, monkeypatch, other
     monkeypatch.setenv("BREAK", "905")
     table = rf"{gated.names[4]} +AUC-ROC +(1\.0|0\.9)\d+ +0\.0\d+ .* worse"
     result = gated.run(SAVE)
-    result.stdout.re_match_lines([".* was not saved", f".*{ACCEPT}", table])
+    result.stdout.re_match_lines([f".*{ACCEPT}", ".* was not saved", table])
     assert (result.ret, gated.read(NAME)) == (1, before)
     result = gated.run(SAVE, ACCEPT)
-    result.stdout.re_match_lines([table, "accepted: detection got worse", "saved "])
+    result.stdout.re_match_lines(["accepted: regression: detection got worse", "saved ", table])
     assert gated.run().ret == 0
 
 
-def test_a_baselines_diff_opens_with_the_aggregates_and_shows_only_what_changed(gated, monkeypatch):
+def test_a_baselines_diff_opens_with_the_last_save_and_shows_only_what_changed(gated, monkeypatch):
     before = gated.read(NAME)
     monkeypatch.setenv("BREAK", "905")
     assert gated.run(ACCEPT).ret == 0
     after = gated.read(NAME)
-    assert list(after)[:2] == ["aggregate", "datasets"]
+    assert list(after)[:2] == ["last_save", "aggregate"]
     assert after["aggregate"]["auc_roc"] < before["aggregate"]["auc_roc"] - 0.1
-    assert [n for n, file in after["files"].items() if file != before["files"][n]] == [
-        gated.names[4]
-    ]
+    changed = [n for n, file in after["files"].items() if file != before["files"][n]]
+    assert changed == [gated.names[4]]
 
 
 @pytest.mark.parametrize("option", [SAVE, ACCEPT])

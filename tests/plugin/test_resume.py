@@ -57,7 +57,7 @@ def test_only_the_unfinished_files_and_a_trial_run_again(repo, workers):
     repo.pytester.maketxtfile(output="of the run")
     resumed = repo.results(RESUME, workers)
     assert set(repo.calls()) == {TRIAL, "904", "905", "906"}
-    assert repo.said("resumed") == "resumed with 3 finished file(s)"
+    assert repo.said("resumed") == "resumed with 3 finished files"
     assert resumed["aggregate"] == repo.results()["aggregate"]
     assert len(repo.calls()) == 6
 
@@ -92,7 +92,7 @@ def test_a_known_change_starts_afresh(repo, change, named):
     interrupt(repo)
     args = change(repo)
     assert not repo.codes(RESUME, *args if isinstance(args, list) else [])
-    assert repo.said("not-resumed").startswith("3 file(s)")
+    assert repo.said("not-resumed").startswith("3 files")
     assert named in repo.said("not-resumed")
     assert len(repo.calls()) == 6
 
@@ -133,7 +133,7 @@ def test_a_later_runs_file_does_not_vouch_for_an_earlier_runs(repo):
     (repo.path / "model/model.json").write_text("bad")
     repo.codes("-k", TRIAL)
     assert repo.codes(RESUME) == {"floor-missed"}
-    assert repo.said("not-resumed").startswith("2 file(s)")
+    assert repo.said("not-resumed").startswith("2 files")
 
 
 def test_a_tracked_file_starts_afresh_whatever_the_trial_would_show(repo, git):
@@ -161,7 +161,7 @@ def test_so_does_one_in_a_submodule(repo, git):
     interrupt(repo)
     weights.write_text("3")
     assert not repo.codes(RESUME)
-    assert repo.said("not-resumed").startswith("3 file(s)")
+    assert repo.said("not-resumed").startswith("3 files")
 
 
 def test_a_resumed_run_has_the_right_scores_and_its_plots(repo, monkeypatch):
@@ -238,10 +238,10 @@ def test_changed_code_starts_afresh_wherever_it_lies(repo, tmp_path, layout):
     (folder / "model.py").write_text("BAD = False")
     assert not repo.codes(*args)
     assert not repo.codes(*args, RESUME)
-    assert repo.said("resumed") == "resumed with 6 finished file(s)"
+    assert repo.said("resumed") == "resumed with 6 finished files"
     (folder / "model.py").write_text("BAD = True")
     repo.codes(*args, RESUME)
-    assert repo.said("not-resumed").startswith("6 file(s)")
+    assert repo.said("not-resumed").startswith("6 files")
 
 
 def test_no_run_opens_a_file_or_folder_of_the_project_that_it_does_not_import(repo):

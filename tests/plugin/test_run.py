@@ -217,7 +217,7 @@ def test_a_grid_chooses_by_the_tuning_files_alone(repo, tsbad):
     printed = tsbad(f"{command} --grid good_on=some,eval,tuning --json out.json")
     tuning, evaluation = printed.split("The winner is dets:split_brain(good_on='tuning')")
     assert tuning.index("(good_on='tuning')") < tuning.index("(good_on='eval')")
-    assert "(good_on='some') failed on 1 file(s), first 008_Spikes" in tuning
+    assert "(good_on='some') failed on 1 file, first 008_Spikes" in tuning
     assert re.search(r"RuntimeError: too wide \(in detector, line \d+ of dets.py\)", tuning)
     assert "Decouple" in evaluation
     test = only_test(repo, "out.json")

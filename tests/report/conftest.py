@@ -9,8 +9,8 @@ from pytest_tsbad._engine.measure import measure
 from pytest_tsbad._engine.result import DataFacts, FileResult, ScoreFacts
 from pytest_tsbad._gate.baseline import Baseline, Entry, Setup
 from pytest_tsbad._gate.floor import Floor
-from pytest_tsbad._gate.limits import Tolerance
 from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Results
+from pytest_tsbad._gate.tolerance import Tolerance
 from pytest_tsbad.protocol import FROZEN
 
 

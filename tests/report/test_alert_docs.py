@@ -61,7 +61,7 @@ def test_from_telemetry_to_a_gate(pytester, capsys):
     capsys.readouterr()
     assert main(evaluate) == 0
     output = capsys.readouterr().out
-    assert "caught 2 of 3 incident(s)" in output
+    assert "caught 2 of 3 incidents" in output
     assert re.search(r"db-1 +2026-03-08 14:10", output)
 
 

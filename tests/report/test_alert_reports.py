@@ -57,7 +57,7 @@ def hosts(incidents=((1000, 1100), (3000, 3050))):
 
 def test_a_report_lists_the_missed_incidents_and_counts_healthy_hosts(shown):
     text = shown(hosts())
-    assert "caught 1 of 2 incident(s), and flagged 4 of 7,850 normal rows" in text
+    assert "caught 1 of 2 incidents, and flagged 4 of 7,850 normal rows" in text
     assert "web 2026-03-03 03:00:00+01:00 2026-03-03 03:49:00+01:00" in text
     assert "weighted 2 150 0.500 0.734 33.4 h" in text
     assert "counted only for false_alerts_per_day: db (no positives)" in text

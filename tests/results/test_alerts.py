@@ -14,9 +14,9 @@ from pytest_tsbad._engine.trace import trace
 from pytest_tsbad._gate.average import averages
 from pytest_tsbad._gate.baseline import Setup
 from pytest_tsbad._gate.floor import Floor
-from pytest_tsbad._gate.limits import Tolerance
 from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Results
 from pytest_tsbad._gate.storage import dump_baseline, dump_results, load_baseline, load_results
+from pytest_tsbad._gate.tolerance import Tolerance
 from pytest_tsbad._gate.verdict import judge
 from pytest_tsbad.protocol import FROZEN, LEADERBOARD
 

@@ -12,7 +12,7 @@ from pytest_tsbad._engine.cost import MIB, Cost, CostMeter
 from pytest_tsbad._engine.result import DataFacts, ScoreFacts
 from pytest_tsbad._gate.baseline import Entry
 from pytest_tsbad._gate.cost import costs_to_store, judge_cost, memory_growth, slowdown
-from pytest_tsbad._gate.limits import Tolerance
+from pytest_tsbad._gate.tolerance import Tolerance
 
 CHILD = """
 import time
@@ -100,4 +100,4 @@ def test_a_stored_first_call_still_judges_and_hides_no_other_files_growth(larges
     new = entries(Cost(*largest, 100), Cost(*other, 100))
     bounds = Tolerance(("auc_roc",), max_slowdown=2, max_memory=2)
     assert [finding.code for finding in judge_cost(old, new, bounds, whole=True)] == [code]
-    assert costs_to_store(old, new, unchanged=old)["0"] == new["0"].cost
+    assert costs_to_store(old, new, accepted=False)["0"] == new["0"].cost

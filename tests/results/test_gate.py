@@ -11,11 +11,11 @@ import pytest
 
 from pytest_tsbad._engine.result import DataFacts, FileResult, ScoreFacts
 from pytest_tsbad._gate.baseline import Baseline, Entry, Setup
-from pytest_tsbad._gate.limits import Tolerance
 from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Results
 from pytest_tsbad._gate.paired import Paired
 from pytest_tsbad._gate.reruns import needs_another_seed
 from pytest_tsbad._gate.sensitivity import quick_files, sensitivity
+from pytest_tsbad._gate.tolerance import Tolerance
 from pytest_tsbad._gate.verdict import file_problem, judge
 from pytest_tsbad.protocol import FROZEN
 
@@ -113,7 +113,7 @@ def test_small_drops_in_every_file_fail_the_dataset_and_the_whole():
     assert "all files: auc_roc before 0.8000, after 0.7850, limit 0.7950" in map(
         str, verdict.changes
     )
-    assert "in 1 dataset(s), as a whole" in verdict.problems[0]
+    assert "in 1 dataset, as a whole" in verdict.problems[0]
 
 
 def test_paired_seeds_show_a_drop_far_below_the_noise():
@@ -127,8 +127,8 @@ def test_files_that_fall_under_every_seed_fail_the_run_though_others_gain():
     now = {name: WILD + (-0.04 if "1" in name else 0.04) for name in saved}
     verdict = verdict_of(saved, now)
     assert worse(verdict) == ["all files"]
-    assert verdict.codes == ["worse", "many-fell"]
-    assert ": a1, b1, c1" in verdict.problems[1]
+    assert verdict.codes == ["regression"]
+    assert "under nearly every seed in a1, b1, c1" in verdict.problems[0]
     assert not worse(verdict_of(saved, now | {"b1": WILD, "c1": WILD}))
     assert not worse(verdict_of(saved, now, min_file_drop=0.05))
 
@@ -162,7 +162,7 @@ def test_an_unchanged_file_takes_one_run_and_a_changed_one_every_seed():
     plan = plan_of({"a1": WILD})
     assert run_item(plan, "a1", WILD) == (1, None)
     assert run_item(plan, "a1", WILD[::-1]) == (5, None)
-    assert verdict_of({"a1": WILD}, {"a1": WILD[0]}).headline == "no score changed in 1 file(s)"
+    assert verdict_of({"a1": WILD}, {"a1": WILD[0]}).headline == "no score changed in 1 file"
 
 
 def test_an_entry_that_stopped_by_luck_takes_the_noise_of_its_dataset():
@@ -173,7 +173,8 @@ def test_an_entry_that_stopped_by_luck_takes_the_noise_of_its_dataset():
 def test_a_file_with_two_outcomes_gets_seeds_until_it_shows_both():
     plan = plan_of({"a1": [0.9, 0.9], "b1": WILD})
     assert run_item(plan, "a1", [0.7] * 12 + [0.9]) == (13, None)
-    assert "a1: auc_roc before 0.9000, after 0.7000" in run_item(plan, "a1", [0.7] * 15)[1].text
+    strict = plan_of({"a1": [0.9, 0.9], "b1": WILD}, trade_offs=False)
+    assert "a1: auc_roc before 0.9000, after 0.7000" in run_item(strict, "a1", [0.7] * 15)[1].text
 
 
 @pytest.mark.parametrize("format_1", [False, True])
@@ -209,7 +210,7 @@ def test_no_limit_lies_below_chance(format_1):
     assert limits(verdict) == pytest.approx({"a1": 0.53, "a": 0.53, "all files": 0.53})
     assert worse(verdict) == ["a1", "a", "all files"]
     plan = plan_of({"a1": WILD}, format_1=format_1)
-    assert "(fell to chance)" in run_item(plan, "a1", guesses)[1].text
+    assert "(broke)" in run_item(plan, "a1", guesses)[1].text
     assert run_item(plan, "a1", [*guesses[:6], 0.9]) == (7, None)
 
 
@@ -221,7 +222,7 @@ def test_limits_that_nothing_can_fall_below_are_no_pass():
     (blind,) = (
         one.text for one in sensitivity(plan_of(saved).gate.limits) if one.code == "blind-files"
     )
-    assert blind.startswith("the gate is blind on 1 file(s)")
+    assert blind.startswith("the gate is blind on 1 file")
     assert blind.endswith(": a1")
 
 
@@ -269,3 +270,60 @@ def test_a_tolerance_of_zero_survives_the_rounding_of_the_baseline():
 @pytest.mark.parametrize(("now", "status"), [(10, "passed"), (101, "passed"), (103, "failed")])
 def test_a_delay_may_grow_by_a_share_of_itself(now, status):
     assert verdict_of({"a1": [100.0] * 5}, {"a1": now}, "detection_delay").status == status
+
+
+def saving(plan, now, mode="save"):
+    """The plan for the next run, or None if the save is refused."""
+    files = {name: result(values) for name, values in now.items()}
+    evaluation = Evaluation(replace(plan, gate=replace(plan.gate, mode=mode)), files)
+    baseline = judge(Results(0, {"test": evaluation})).tests["test"].new_baseline
+    return baseline and replace(plan, gate=replace(plan.gate, baseline=baseline))
+
+
+def judged(plan, now):
+    files = {name: result(values) for name, values in now.items()}
+    return judge(Results(0, {"test": Evaluation(plan, files)})).tests["test"]
+
+
+def test_the_aggregate_cannot_creep_through_trade_offs_that_move_the_files_limits():
+    start = {f"{dataset}{number}": 0.7 for dataset in "abcde" for number in range(5)}
+    plan, saves = plan_of({name: [value] * 2 for name, value in start.items()}), 0
+    while plan and saves < 10:
+        saves += 1
+        now = {name: value - 0.004 * saves for name, value in start.items()}
+        now |= {"a0": 0.7 + 0.03 * saves, "a1": 0.7 - 0.025 * saves}
+        plan = saving(plan, {name: [value] * 2 for name, value in now.items()})
+    assert saves == 2
+
+
+def test_a_lucky_save_tightens_no_limit_and_a_clear_gain_does():
+    plan = plan_of({"a1": WILD})
+    probe = {"a1": WILD[::-1] - 0.05}
+    lucky = saving(plan, {"a1": [0.9, 0.901, 0.9, 0.899, 0.9]})
+    assert lucky.gate.baseline.files["a1"].figures["auc_roc"][1] == 0.901
+    assert limits(judged(lucky, probe)) == limits(judged(plan, probe))
+    better = saving(plan_of({"a1": [0.8] * 2}), {"a1": [0.9] * 2})
+    assert limits(judged(better, {"a1": [0.89] * 2}))["a1"] == pytest.approx(0.88)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_what_was_saved_passes_and_no_chain_of_saves_ends_far_below_its_start(seed):
+    random = np.random.default_rng(seed)
+    means = dict.fromkeys(["a1", "a2", "b1", "b2"], 0.75)
+
+    def draw(means):
+        return {name: mean + random.normal(0, 0.005, 5) for name, mean in means.items()}
+
+    first = plan = plan_of(draw(means))
+    for _ in range(15):
+        proposed = {name: mean + random.normal(-0.005, 0.015) for name, mean in means.items()}
+        if following := saving(plan, now := draw(proposed)):
+            plan, means = following, proposed
+            assert judged(plan, now).outcome == "unchanged"
+            assert "all files" not in worse(judged(first, now))
+
+
+def test_no_figure_that_a_save_names_is_impossible():
+    wild = {"a1": [0.1, 0.9, 0.5], "b1": [0.1, 0.8, 0.6], "c1": [0.8] * 3}
+    notes = sensitivity(plan_of(wild).gate.limits)
+    assert notes[1].text == "and in a typical file: auc_roc none"

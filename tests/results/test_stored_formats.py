@@ -67,7 +67,11 @@ def test_results_of_format_1_open_whole():
     # Format 2 stores no column of the data, but those of an older file are there to be drawn.
     for file, trace in test.pop("traces").items():
         assert holds(json.loads(encode(evaluation.files[file].trace)), trace)
-    del test["plan"]["gate"]["baseline"], test["verdict"]["notes"]  # the notes are worded afresh
+    del (
+        test["plan"]["gate"]["baseline"],
+        test["verdict"]["notes"],
+        test["verdict"]["headline"],
+    )  # they are worded afresh
     assert evaluation.plan.gate.baseline == load_baseline(HERE / "format1/baseline.json")
     assert holds(new, old | {"format": 3})
 
@@ -84,8 +88,8 @@ def test_results_of_format_2_open_whole():
     gate = load_results(HERE / "format2/results.json").tests[name].plan.gate
     assert gate.baseline == load_baseline(HERE / "format2/baseline.json")
     del test["plan"]["gate"]["baseline"], test["plan"]["setup"]["fitted_threshold"]
-    # Without a bound, nothing is said of the cost.
-    test["verdict"]["notes"] = [note for note in test["verdict"]["notes"] if "CPU" not in note]
+    del test["verdict"]["notes"], test["verdict"]["headline"]  # they are worded afresh
+    assert test["plan"].pop("causal") is False  # which meant that it was not set
     assert holds(new, old | {"format": 3})
 
 
@@ -120,12 +124,12 @@ def test_a_baseline_of_format_1_judges_with_no_new_save(pytester, monkeypatch, c
     monkeypatch.setenv("CHANGE", change)
     shutil.copy(HERE / "format1/baseline.json", pytester.path / "baseline.demo.json")
     pytester.makepyfile(GATED)
-    result = pytester.runpytest_subprocess("--tsb-ad-demo")
+    result = pytester.runpytest_subprocess("--tsb-ad-demo", "-v")
     assert result.ret == code
     said = {
         "none": "no score changed*",
-        "reseeded": "0 file(s) worse*",
-        "fault": "2 file(s) worse*",
+        "reseeded": "0 files worse*",
+        "fault": "2 files worse*",
     }
     result.stdout.fnmatch_lines([said[change], "*window rule 1.5"])
 

@@ -1,0 +1,27 @@
+"""The versions of a baseline that git has."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.git import git
+from pytest_tsbad._gate.baseline import Baseline
+from pytest_tsbad._gate.held import merged
+from pytest_tsbad._gate.storage import load_baseline
+
+
+def after_conflict(path: Path, taken: Baseline) -> Baseline | None:
+    """If the file is one side of a conflict, what both sides together allow.
+
+    git's index keeps the base and both sides, even once the conflict is marked as resolved.
+    """
+    listing = git(path.parent, "ls-files", "--unmerged", "--resolve-undo", "--", path.name)
+    versions = {}
+    for line in listing.splitlines():
+        _, blob, stage = line.partition(b"\t")[0].decode().split()
+        with suppress(TsbadError):  # a side that cannot be read has accepted nothing
+            versions[stage] = load_baseline(path, git(path.parent, "cat-file", "blob", blob))
+    base, ours, theirs = map(versions.get, "123")
+    if ours and theirs and taken in (ours, theirs):
+        return merged(taken, theirs if taken == ours else ours, base)
+    return None
