@@ -10,9 +10,11 @@ import sys
 import time
 from collections import Counter, defaultdict
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage, signal
 
 from pytest_tsbad import detectors, protocol
 from pytest_tsbad._engine.detect import detect, look_ahead
@@ -42,6 +44,85 @@ STEPS = {
 }
 
 
+def closed(scores, level):
+    return ndimage.binary_closing(scores > level, np.ones(11)) | (scores > level)
+
+
+def without_short(scores, level):
+    return ndimage.binary_opening(scores > level, np.ones(3))
+
+
+def run_maximum(scores, level):
+    runs, _ = ndimage.label(scores > level)
+    return np.where(runs, pd.Series(scores).groupby(runs).transform("max"), scores)
+
+
+def peaks(scores, level):
+    return np.isin(np.arange(len(scores)), signal.find_peaks(scores, level, distance=10)[0])
+
+
+def held(scores, level):
+    return pd.Series(scores > level).rolling(10, 1).max()
+
+
+def confirmed(scores, level):
+    return pd.Series(scores > level).rolling(3).min().fillna(0)
+
+
+def running_maximum(scores, level):
+    runs, _ = ndimage.label(scores > level)
+    return np.where(runs, pd.Series(scores).groupby(runs).cummax(), scores)
+
+
+def alerting(logic):
+    """The level is passed by 1 % of the train rows."""
+
+    def wrap(base):
+        def detector(train, test):
+            scores = base(train, np.vstack([train, test]))
+            return logic(scores[len(train) :], np.quantile(scores[: len(train)], 0.99))
+
+        return detector
+
+    return wrap
+
+
+def despiking(fill):
+    """A spike is a value over six of the train rows' standard deviations from their mean."""
+
+    def wrap(base):
+        def detector(train, test):
+            gappy = pd.DataFrame(np.where(np.abs(test) > 6, np.nan, test))
+            return base(train, fill(gappy).fillna(0).to_numpy())
+
+        return detector
+
+    return wrap
+
+
+def after_smoothing(wrap):
+    return lambda base: wrap(then(base, lambda s: rolling(s, 10, False).mean().to_numpy()))
+
+
+# Alert logic around a detector, and whether it looks ahead.
+LOGIC = {
+    "Gaps of up to 10 rows are closed": (alerting(closed), True),
+    "Alarms of under 3 rows are dropped": (alerting(without_short), True),
+    "A run gets its maximum": (alerting(run_maximum), True),
+    "`find_peaks`": (alerting(peaks), True),
+    "Spikes are interpolated over": (despiking(pd.DataFrame.interpolate), True),
+    "A trailing mean of 10, then gaps closed": (after_smoothing(alerting(closed)), True),
+    "A trailing mean of 10, then short ones dropped": (
+        after_smoothing(alerting(without_short)),
+        True,
+    ),
+    "An alarm is held for 10 rows": (alerting(held), False),
+    "An alarm waits for its third row": (alerting(confirmed), False),
+    "A run gets its maximum so far": (alerting(running_maximum), False),
+    "Spikes take the value before them": (despiking(pd.DataFrame.ffill), False),
+}
+
+
 def smallest(path):
     by_dataset = defaultdict(list)
     for series in sorted(any_corpus(path).series, key=lambda series: series.size):
@@ -49,12 +130,37 @@ def smallest(path):
     return [s for group in by_dataset.values() for s in group[:2] if s.values.size <= MOST_CELLS]
 
 
-def look(series, base, step):
-    def detector(train, test):
-        return step(base(train, test))
+def then(base, step):
+    return lambda train, test: step(base(train, test))
+
+
+def look(series, detector, calls):
+    """`calls` counts the trials by their answer and their number of extra calls."""
+    made = []
+
+    def counted(train, test):
+        made.append(1)
+        return detector(train, test)
 
     scores = detect(protocol.FROZEN, series, detector, 0)
-    return look_ahead(protocol.FROZEN, series, detector, 0, scores)
+    answer = look_ahead(protocol.FROZEN, series, counted, 0, scores)
+    calls[answer.kind, len(made)] += 1
+    return answer
+
+
+def kinds(answers):
+    return ", ".join(f"{n} {kind}" for kind, n in Counter(a.kind for a in answers).most_common())
+
+
+def further(ones, others):
+    pairs = zip(ones, others, strict=True)
+    return sum(one.further_than(other) or other.further_than(one) for one, other in pairs)
+
+
+def found_on_either(*bases):
+    """Of every two files under one detector, as a test tries two."""
+    found = [one.found or other.found for base in bases for one, other in combinations(base, 2)]
+    return f"{np.mean(found):.1%}"
 
 
 def cost(path, detector):
@@ -74,17 +180,22 @@ def cost(path, detector):
 
 def main(paths):
     files = [series for path in paths for series in smallest(path)]
-    print(f"{len(files)} files\n\n| Scores | Right answer | {' | '.join(BASES)} | Further |")
-    print("|---" * (3 + len(BASES)) + "|")
+    print(f"{len(files)} files\n")
+    print(f"| Scores | Right answer | {' | '.join(BASES)} | Found on two files | Further |")
+    print("|---" * (4 + len(BASES)) + "|")
+    calls = Counter()
+
+    def row(name, right, wrapped):
+        both = [[look(series, detector, calls) for series in files] for detector in wrapped]
+        cells = [name, right, *map(kinds, both), found_on_either(*both), further(*both)]
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+
     for name, (step, right) in STEPS.items():
-        ones, others = ([look(series, base, step) for series in files] for base in BASES.values())
-        cells = [
-            ", ".join(f"{n} {kind}" for kind, n in Counter(a.kind for a in answers).most_common())
-            for answers in (ones, others)
-        ]
-        pairs = zip(ones, others, strict=True)
-        further = sum(one.further_than(other) or other.further_than(one) for one, other in pairs)
-        print(f"| {name} | {right} | {' | '.join(cells)} | {further} |", flush=True)
+        row(name, right, [then(base, step) for base in BASES.values()])
+    for name, (wrap, leaks) in LOGIC.items():
+        row(name, "found" if leaks else "none", map(wrap, BASES.values()))
+    for (kind, made), trials in sorted(calls.items()):
+        print(f"{kind} after {made} extra calls: {trials} trials")
     experiment, corpus = cost(paths[0], detectors.rcf())
     print(f"\nrcf(): the experiment takes {experiment:.3f} s, and every file {corpus:.1f} s")
 

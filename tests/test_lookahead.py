@@ -7,7 +7,8 @@ from itertools import count
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.signal import fftconvolve, lfilter
+from scipy import ndimage
+from scipy.signal import fftconvolve, find_peaks, lfilter
 from scipy.stats import rankdata
 from sklearn.ensemble import IsolationForest
 
@@ -97,6 +98,120 @@ def test_recentred_test_rows_depend_on_the_whole_series(base):
     found = look(lambda train, test: base(train, test - test.mean(axis=0)))
     assert str(found) == "looks ahead at the whole series"
     assert "scaled by their mean" in found.explanation
+
+
+def run_maximum(scores, high):
+    runs, _ = ndimage.label(high)
+    return np.where(high, pd.Series(scores).groupby(runs).transform("max"), scores)
+
+
+def alerting(base, logic):
+    def detector(train, test):
+        scores = base(train, test)
+        return logic(scores, scores > base(train, train).max())
+
+    return detector
+
+
+def despiked(fill):
+    def detector(train, test):
+        gappy = pd.DataFrame(np.where(np.abs(test) > 5, np.nan, test))
+        return distance(train, fill(gappy).to_numpy())
+
+    return detector
+
+
+LEAKY_LOGIC = {
+    "gaps closed": lambda s, high: high | ndimage.binary_closing(high, np.ones(5)),
+    "short ones dropped": lambda s, high: ndimage.binary_opening(high, np.ones(3)),
+    "a run's maximum": run_maximum,
+    "peaks": lambda s, high: np.isin(range(len(s)), find_peaks(s * high, distance=5)[0]),
+}
+SOUND_LOGIC = {
+    "as they are": lambda s, high: high,
+    "held": lambda s, high: rolling(high, 5, center=False).max(),
+    "confirmed": lambda s, high: rolling(high, 3, center=False).min(),
+    "onsets": lambda s, high: np.diff(high, prepend=False) & high,
+}
+every_file = pytest.mark.parametrize(
+    "values",
+    [series(), series().clip(-1.2, 1.2), series() + 9 * (np.arange(ROWS)[:, None] >= TRAIN_END)],
+    ids=["an alarm", "no alarm", "all alarms"],
+)
+
+
+@every_file
+@pytest.mark.parametrize("logic", LEAKY_LOGIC)
+def test_alert_logic_that_waits_for_later_rows_is_found(values, logic):
+    assert look(alerting(distance, LEAKY_LOGIC[logic]), values).found
+
+
+@pytest.mark.parametrize("logic", LEAKY_LOGIC)
+def test_the_highest_run_shows_what_one_far_row_cannot(logic):
+    def slow(train, test):
+        return rolling(distance(train, test).clip(max=3), 4, center=False).median().to_numpy()
+
+    def detector(train, test):
+        scores = slow(train, test) + 0.01 * distance(train, test)
+        return LEAKY_LOGIC[logic](scores, scores > 2.9)
+
+    values = series()
+    values[413:420] += 30
+    assert look(detector, values).found
+
+
+@every_file
+@pytest.mark.parametrize("logic", SOUND_LOGIC)
+def test_alert_logic_that_uses_the_past_is_no_leak(values, logic):
+    assert look(alerting(distance, SOUND_LOGIC[logic]), values).kind == "none"
+
+
+@pytest.mark.parametrize("values", [series(), series().clip(-2, 2)], ids=["a spike", "no spike"])
+def test_interpolating_over_spikes_is_found(values):
+    found = look(despiked(pd.DataFrame.interpolate), values)
+    assert "interpolates over spikes" in found.explanation
+    assert found.further_than(LookAhead("none"))
+    assert not found.further_than(LookAhead("rows", 1, 1))
+    assert look(despiked(pd.DataFrame.ffill), values).kind == "none"
+
+
+def test_a_detector_may_refuse_far_rows_of_one_kind_at_every_cut():
+    def picky(train, test):
+        if test.max() > 35:
+            raise ValueError
+        return distance(train, test)
+
+    assert look(picky).kind == "none"
+
+
+@pytest.mark.parametrize(
+    ("step", "calls"), [(lambda s: s, 8), (lambda s: rolling(s, 25).mean(), 4)]
+)
+def test_the_number_of_extra_calls(step, calls):
+    made = count(-1)  # the first gives the scores
+    look(lambda train, test: step(distance(train, test)) + 0 * next(made))
+    assert next(made) == calls
+
+
+def windowed_answer(window, align, step=lambda s: s):
+    values = series()[: TRAIN_END + 596]
+    data = Data(("a", "b", "c"), values, np.zeros(len(values), np.int8), TRAIN_END)
+    short = Series("short", "any", lambda: data)
+    detector = detectors.windowed(then(distance, step), window, align)
+    scores = detect(protocol.FROZEN, short, detector, 0)
+    return look_ahead(protocol.FROZEN, short, detector, 0, scores)
+
+
+@pytest.mark.parametrize("window", [100, 198, 199, 200, 298, 299, 300])
+def test_padding_before_the_first_full_window_is_no_leak_and_hides_none(window):
+    assert windowed_answer(window, "end").kind == "none"
+    assert windowed_answer(window, "center").found
+    assert windowed_answer(window, "end", lambda s: s / s.mean()).found
+    assert windowed_answer(window, "end", lambda s: np.append(s[1:], 0)).found
+
+
+def test_one_score_for_all_rows_is_no_padding():
+    assert look(then(distance, lambda s: np.full(len(s), s.mean()))).kind == "whole"
 
 
 def test_one_giant_score_hides_nothing():

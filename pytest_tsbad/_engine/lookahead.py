@@ -6,14 +6,16 @@ keeps its length, so a detector's batches, and the rounding that goes with them,
 
 from __future__ import annotations
 
-import math
 import warnings
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
+
+from pytest_tsbad._engine.cuts import Fill, Fills, alarm_cuts, fixed_cuts, level_start
 
 if TYPE_CHECKING:
     from pytest_tsbad._base.series import Floats
@@ -52,6 +54,19 @@ class LookAhead:
         }[self.kind]
 
 
+class _Run(NamedTuple):
+    values: Floats
+    scores: Floats
+
+
+class _Trial(NamedTuple):
+    """A series' scores, and a run on a copy that is the same before the cut."""
+
+    cut: int
+    scores: Floats
+    changed: _Run
+
+
 class _Reach(NamedTuple):
     """How far before one cut the scores moved, in rows."""
 
@@ -63,7 +78,7 @@ class _Reach(NamedTuple):
 def find_look_ahead(
     score: Callable[[Floats], Floats], values: Floats, rows: range, scores: Floats, train_end: int
 ) -> LookAhead:
-    """Call `score` three more times on changed values, and once on the same if any score moved.
+    """Call `score` up to eight times on changed values, and once on the same if any score moved.
 
     `score(values)` runs the seeded detector on a whole series, and gave `scores` for `rows`.
     Rows before `train_end` are never changed.
@@ -72,38 +87,105 @@ def find_look_ahead(
     if len(test_rows) < MIN_TEST_SCORES:
         return _unknown(f"{len(test_rows)} scored test rows are too few for the experiment")
 
-    trials: dict[int, Floats] = {}
-    errors = []
-    cuts = _cuts(test_rows, scores[-len(test_rows) :])
-    for cut, changed in _changed_series(values, cuts, train_end):
-        try:
-            trials[cut] = _quietly(score, changed)
-        except Exception as error:  # its message may quote the data, so only its type is kept
-            errors.append(type(error).__name__)
-
-    reaches = _reaches(rows, scores, trials, noise=0)
-    if reaches:
-        try:
-            again = _quietly(score, values)
-        except Exception as error:
-            return _unknown(f"the detector raised {type(error).__name__} when it was run again")
-        if not repeats(scores, again):
-            return _unknown(
-                "the detector does not repeat: the same rows and seed gave other scores. Seed "
-                "every random generator that it uses, and keep nothing between calls"
-            )
-        reaches = _reaches(rows, scores, trials, _noise(scores, again))
-    if reaches:
-        return _describe(reaches, test_rows.start, cuts[-1])
-    # One failure is let pass, since a detector may well refuse values below those it has seen.
-    if len(errors) > 1:
-        return _unknown(f"the detector raised {errors[-1]} when later rows were changed")
-    if all(np.array_equal(trial, scores) for trial in trials.values()):
+    experiment = _Experiment(score, values, rows, scores, train_end)
+    try:
+        # The fixed cuts alone measure a reach. Cuts that follow the scores would make it wander.
+        if reaches := experiment.reaches(experiment.at_fixed_cuts()):
+            return _describe(reaches, test_rows.start, test_rows[experiment.fixed[-1] - 1] + 1)
+        if reaches := experiment.reaches(experiment.at_alarms()):
+            return _describe_at_alarms(max(reaches))
+    except _CannotTell as cause:
+        return _unknown(str(cause))
+    # One kind of rows may fail, since a detector may well refuse values below those it has seen.
+    if len(experiment.errors) > 1:
+        *_, error = experiment.errors.values()
+        return _unknown(f"the detector raised {error} when later rows were changed")
+    if not experiment.responded:
         return _unknown(
             "no score moved, not even those of the changed rows. The detector may not use the rows "
             "that it is given"
         )
     return LookAhead("none", explanation="changing later rows moved no earlier score")
+
+
+class _CannotTell(Exception):
+    """Its message is the cause."""
+
+
+class _Experiment:
+    """Calls the detector on changed copies of one series."""
+
+    def __init__(
+        self,
+        score: Callable[[Floats], Floats],
+        values: Floats,
+        rows: range,
+        scores: Floats,
+        train_end: int,
+    ) -> None:
+        self.score, self.rows, self.original = score, rows, _Run(values, scores)
+        self.test_rows = rows[bisect_left(rows, train_end) :]
+        self.test_scores = scores[-len(self.test_rows) :]
+        self.fixed = fixed_cuts(self.test_scores)
+        self.fills = Fills(values, train_end)
+        self.errors: dict[Fill, str] = {}
+        self.responded = False
+        self.far: _Run | None = None  # that of the last fixed cut
+
+    def at_fixed_cuts(self) -> Iterator[_Trial]:
+        first, middle, last = self.fixed
+        yield from self._try(self.original, first, self.fills.calm)
+        yield from self._try(self.original, middle, self.fills.below_or_calm)
+        for trial in self._try(self.original, last, self.fills.above):
+            self.far = trial.changed
+            yield trial
+
+    def at_alarms(self) -> Iterator[_Trial]:
+        """Logic that joins, drops or moves alarms acts only on the rows next to one."""
+        calm, above = self.fills.calm, self.fills.above
+        inside, peak, after = alarm_cuts(self.test_scores)
+        for index, fill in ((inside, calm), (peak, above), (after, above)):
+            yield from self._try(self.original, index, fill)
+        # The scores may have no run, as when a spike is interpolated over. But the far rows of the
+        # last fixed cut make one. It is ended after a row, and then followed by another.
+        start = self.fixed[-1]
+        if self.far:
+            for spike in self._try(self.far, start + 1, calm):
+                yield spike
+                yield from self._try(spike.changed, start + 2, above)
+
+    def reaches(self, trials: Iterable[_Trial]) -> list[_Reach]:
+        """Of the trials in which an earlier score moved by more than the detector's own noise."""
+        moved = [trial for trial in trials if _reach(self.rows, trial, noise=0)]
+        return [reach for trial in moved if (reach := _reach(self.rows, trial, self._noise))]
+
+    @cached_property
+    def _noise(self) -> float:
+        try:
+            again = _quietly(self.score, self.original.values)
+        except Exception as error:
+            cause = f"the detector raised {type(error).__name__} when it was run again"
+            raise _CannotTell(cause) from None
+        if not repeats(self.original.scores, again):
+            raise _CannotTell(
+                "the detector does not repeat: the same rows and seed gave other scores. Seed "
+                "every random generator that it uses, and keep nothing between calls"
+            )
+        return _noise(self.original.scores, again)
+
+    def _try(self, original: _Run, index: int, fill: Fill) -> Iterator[_Trial]:
+        """Replace all after the first `index` scored test rows. An error gives no trial."""
+        cut = self.test_rows[index - 1] + 1
+        values = np.array(original.values, dtype=np.float64)
+        values[cut:] = fill(len(values) - cut)
+        values.flags.writeable = False
+        try:
+            scores = _quietly(self.score, values)
+        except Exception as error:  # its message may quote the data, so only its type is kept
+            self.errors[fill] = type(error).__name__
+        else:
+            self.responded |= not np.array_equal(scores, self.original.scores)
+            yield _Trial(cut, original.scores, _Run(values, scores))
 
 
 def repeats(scores: Floats, again: Floats) -> bool:
@@ -113,54 +195,6 @@ def repeats(scores: Floats, again: Floats) -> bool:
 
 def _noise(scores: Floats, again: Floats) -> float:
     return max(0.0, float((np.abs(again - scores) - 1e-6 * np.abs(scores)).max()))
-
-
-def _cuts(test_rows: range, test_scores: Floats) -> list[int]:
-    """Three rows, ascending, each straight after a scored one."""
-    count = len(test_rows)
-    middle, last = count // 2, count * 3 // 4
-    # The first is early, to take away the highest score, which others may be scaled by. But it
-    # spares a warm-up in which rows share the score of the first full window.
-    warm_up = int((test_scores != test_scores[0]).argmax())
-    first = min(max(count // 10, warm_up + 1), count // 3)
-    while math.gcd(middle - first, last - middle) > 1:  # or blocks could end at every cut
-        first += 1
-    return [test_rows[index - 1] + 1 for index in (first, middle, last)]
-
-
-def _changed_series(
-    values: Floats, cuts: list[int], train_end: int
-) -> Iterator[tuple[int, Floats]]:
-    """Each cut, with a copy of the series whose rows from there on are replaced.
-
-    Far rows cannot raise a score that is already at its limit, as a forest's may be, and calm
-    rows cannot lower one that is at its floor. So there are both.
-    """
-    random = np.random.default_rng(0)
-    median = np.median(values[:train_end], axis=0)
-    low, high = values.min(axis=0), values.max(axis=0)
-    span = np.where(high > low, high - low, np.maximum(np.abs(high), 1))
-
-    def calm(count: int) -> Floats:
-        rows: Floats = median + 0.1 * (values[random.integers(train_end, size=count)] - median)
-        return rows
-
-    def far(count: int) -> Floats:
-        distances: Floats = span * random.uniform(1, 4, (count, len(span)))
-        return distances
-
-    def below_or_calm(count: int) -> Floats:
-        return np.where(np.arange(count)[:, None] % 8 >= 3, low - far(count), calm(count))
-
-    def above(count: int) -> Floats:
-        rows: Floats = high + far(count)
-        return rows
-
-    for cut, fill in zip(cuts, (calm, below_or_calm, above), strict=True):
-        changed = np.array(values, dtype=np.float64)
-        changed[cut:] = fill(len(values) - cut)
-        changed.flags.writeable = False
-        yield cut, changed
 
 
 def _quietly(score: Callable[[Floats], Floats], values: Floats) -> Floats:
@@ -175,31 +209,30 @@ def _spread(scores: Floats) -> float:
     return float(high - low)
 
 
-def _reaches(rows: range, scores: Floats, trials: dict[int, Floats], noise: float) -> list[_Reach]:
-    """One for each trial in which a score before the cut moved by more than rounding."""
-    spread, reaches = _spread(scores), []
-    for cut, trial in trials.items():
-        # Rounding grows with a score's own size and, in an FFT, with the largest score of all.
-        # That share is capped, or one giant score would hide what happens to all the others.
-        largest = max(np.abs(scores).max(), np.abs(trial).max())
-        shared = max(np.clip(1e-6 * largest, 1e-4 * spread, 1e-2 * spread), 1e-13 * largest)
-        tolerance = 1e-5 * np.abs(scores) + shared + 10 * noise
-        before = slice(bisect_left(rows, cut))
-        moves = np.abs(trial - scores)[before]
-        moved, clearly = moves > tolerance[before], moves > CLEARLY * tolerance[before]
-        if moved.any():
-            sure_rows = cut - rows[int(clearly.argmax())] if clearly.any() else 0
-            reaches.append(_Reach(cut - rows[int(moved.argmax())], cut, sure_rows))
-    return reaches
+def _reach(rows: range, trial: _Trial, noise: float) -> _Reach | None:
+    """None unless a score before the cut moved by more than rounding."""
+    cut, scores, changed = trial.cut, trial.scores, trial.changed.scores
+    before = bisect_left(rows, cut)
+    # Padding repeats the first full window's score, so it follows a cut within that window.
+    padding = level_start(scores)
+    if before < padding and np.all(changed[:padding] == changed[0]):
+        return None
+    # Rounding grows with a score's own size and, in an FFT, with the largest score of all.
+    # That share is capped, or one giant score would hide what happens to all the others.
+    spread, largest = _spread(scores), max(np.abs(scores).max(), np.abs(changed).max())
+    shared = max(np.clip(1e-6 * largest, 1e-4 * spread, 1e-2 * spread), 1e-13 * largest)
+    tolerance = 1e-5 * np.abs(scores[:before]) + shared + 10 * noise
+    moves = np.abs(changed - scores)[:before]
+    moved, clearly = moves > tolerance, moves > CLEARLY * tolerance
+    if not moved.any():
+        return None
+    sure_rows = cut - rows[int(clearly.argmax())] if clearly.any() else 0
+    return _Reach(cut - rows[int(moved.argmax())], cut, sure_rows)
 
 
 def _describe(reaches: list[_Reach], first_test_row: int, last_cut: int) -> LookAhead:
-    rows, cut, _ = max(reaches)
+    rows, seen = max(reaches).rows, _seen(max(reaches))
     sure = sorted(reach.sure_rows for reach in reaches)
-    seen = (
-        f"changing the rows from {cut} on moved the score of row {cut - rows}, "
-        f"{_count(rows)} earlier"
-    )
     from_start = [one.cut for one in reaches if one.rows > 0.75 * (one.cut - first_test_row)]
     # A fixed reach can span all the rows before an early cut, but then two cuts agree on it.
     fixed = sum(one.rows > 0.75 * rows for one in reaches) > 1
@@ -215,6 +248,23 @@ def _describe(reaches: list[_Reach], first_test_row: int, last_cut: int) -> Look
     )
     # The second furthest, since one cut alone may be lucky.
     return LookAhead("rows", rows, sure[-2:][0], f"{seen}. {cause}")
+
+
+def _describe_at_alarms(reach: _Reach) -> LookAhead:
+    cause = (
+        "It shows only next to an alarm, and may reach further. The likely cause is a step that "
+        "closes gaps between alarms, drops short ones, gives a run its maximum, picks peaks or "
+        "interpolates over spikes"
+    )
+    # No reach is sure, since it depends on the alarm that the cut happened to meet.
+    return LookAhead("rows", reach.rows, 0, f"{_seen(reach)}. {cause}")
+
+
+def _seen(reach: _Reach) -> str:
+    return (
+        f"changing the rows from {reach.cut} on moved the score of row {reach.cut - reach.rows}, "
+        f"{_count(reach.rows)} earlier"
+    )
 
 
 def _unknown(cause: str) -> LookAhead:
