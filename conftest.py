@@ -38,6 +38,19 @@ def pytester(loaded_libraries, pytester, monkeypatch):
     )
 
 
+@pytest.fixture
+def catalog():
+    """Forgets the metrics that a test registers or reads, when called and at the end."""
+    from pytest_tsbad.metrics import METRICS
+
+    def forget():
+        for name in [name for name, metric in METRICS.items() if metric.own]:
+            del METRICS[name]
+
+    yield forget
+    forget()
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real corpora, which the repository does not carry."""

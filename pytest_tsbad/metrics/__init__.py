@@ -32,6 +32,7 @@ from pytest_tsbad.metrics._functions import (
     vus_pr,
     vus_roc,
 )
+from pytest_tsbad.metrics._own import register
 from pytest_tsbad.metrics._settings import find_window, threshold_for
 
 __all__ = [
@@ -63,6 +64,7 @@ __all__ = [
     "range_precision",
     "range_recall",
     "recall",
+    "register",
     "threshold_for",
     "time_to_alert",
     "vus_pr",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -35,11 +36,11 @@ class _Job(Scored):
         times: Clock | None,
     ) -> None:
         super().__init__(labels, scores, needs)
-        self._window, self._threshold, self._times = window, threshold, times
+        self.window, self._threshold, self.times = window, threshold, times
 
     @cached_property
     def seconds(self) -> Floats:
-        return _alerts.durations(self._times, len(self.labels))
+        return _alerts.durations(self.times, len(self.labels))
 
     @cached_property
     def threshold(self) -> float:
@@ -47,7 +48,7 @@ class _Job(Scored):
 
     @cached_property
     def volumes(self) -> tuple[float, float]:
-        return _vus.volumes(self, self._window)
+        return _vus.volumes(self, self.window)
 
     @cached_property
     def affiliation(self) -> tuple[float, float]:
@@ -70,6 +71,17 @@ class Metric:
     pooled_by: Pool = "positives"  # what gives a file its weight in an aggregate
     in_seconds: bool = False
     flatters_chance: bool = False  # random scores get a high value, so no gate may rest on it
+    own: bool = False  # it comes from `register`
+
+    @property
+    def least(self) -> float:
+        """The lowest value there is. No built-in metric is negative."""
+        return -math.inf if self.own and not self.bounded else 0.0
+
+    @property
+    def most(self) -> float:
+        """The highest value there is."""
+        return 1.0 if self.bounded else math.inf
 
     @property
     def sign(self) -> int:
@@ -146,6 +158,7 @@ METRICS: dict[str, Metric] = {
     ),
 }
 
+BUILT_IN = tuple(METRICS)  # `register` adds others
 # In the order of the official runner's columns.
 LEADERBOARD = tuple(name for name, metric in METRICS.items() if metric.official)
 

@@ -65,12 +65,13 @@ def test_from_telemetry_to_a_gate(pytester, capsys):
     assert re.search(r"db-1 +2026-03-08 14:10", output)
 
 
-def test_the_metrics_example():
+def test_the_metrics_example(catalog):
     names = {}
     run_examples("docs/metrics.md", python=lambda code: exec(code, names))
     assert names["nine"]["auc_roc"] > 0.9
     assert names["alerts"]["event_recall"] == 1
     assert names["alerts"]["time_to_alert"] == 0
+    assert names["own"] == {"top_ten": 1, "wasted_rows": 0}
 
 
 def test_the_protocols_example(pytester):
