@@ -14,6 +14,7 @@ from pytest_tsbad._engine.lookahead import LookAhead
 from pytest_tsbad._engine.result import DataFacts, FileResult, ScoreFacts
 from pytest_tsbad._gate.tolerance import Tolerance
 from pytest_tsbad.metrics import METRICS
+from pytest_tsbad.metrics._own import Description, describe
 from pytest_tsbad.protocol import Protocol
 
 DIGITS = 5  # of a figure in a baseline
@@ -41,12 +42,20 @@ class Setup:
     protocol: Protocol
     transform: str | None = None
     outdated: tuple[Outdated, ...] = ()
+    # For whoever judges or shows the figures without the code that registers these metrics.
+    own_metrics: dict[str, Description] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "own_metrics", describe(self.protocol.measured) | self.own_metrics)
 
     def mismatch(self, now: Setup) -> str | None:
         """How this setup, as one made earlier, differs from `now`. Fingerprints cover the data."""
         steps = self.protocol.differences(now.protocol)
         changes = [(s, getattr(self.protocol, s), getattr(now.protocol, s)) for s in steps]
         changes += [("transform", self.transform, now.transform)]
+        for metric in sorted(self.own_metrics.keys() & now.own_metrics.keys()):
+            was, new = self.own_metrics[metric], now.own_metrics[metric]
+            changes += [(f"{metric}'s {key}", was[key], new[key]) for key in was if key != "title"]
         said = [f"{name} was {old!r} and is {new!r}" for name, old, new in changes if old != new]
         return "; ".join(said) or None
 
@@ -124,7 +133,7 @@ def same_scores(one: File, other: File) -> bool:
 
 
 def alike(figures: tuple[float, float]) -> bool:
-    return abs(figures[0] - figures[1]) <= LAST_BITS * max(1, figures[0])
+    return abs(figures[0] - figures[1]) <= LAST_BITS * max(1, abs(figures[0]))
 
 
 @dataclass(frozen=True)
@@ -166,9 +175,9 @@ class Baseline:
                 raise TsbadError(f"{name} has a weight for a metric that it lacks")
             held = [item for figures in file.held.values() for item in figures.items()]
             for metric, values in [*file.figures.items(), *held]:
-                most = 1 if METRICS[metric].bounded else float("inf")
+                least, most = METRICS[metric].least, METRICS[metric].most
                 for value in values:
-                    require_number(f"{name}: {metric}", value, 0, most)
+                    require_number(f"{name}: {metric}", value, least, most)
 
     @property
     def metrics(self) -> tuple[str, ...]:

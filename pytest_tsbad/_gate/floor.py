@@ -29,7 +29,7 @@ class Floor:
 
     def __post_init__(self) -> None:
         require_honest(self.metric)
-        require_number(self.metric, self.value, 0)
+        require_number(self.metric, self.value, METRICS[self.metric].least)
         require_choice("average", self.average, get_args(Average))
         require_count("min_files", self.min_files)
 

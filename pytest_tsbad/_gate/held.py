@@ -79,7 +79,7 @@ def _merged_values(metric: str, ours: Values, theirs: Values, base: Values | Non
     """What only one side moved. Otherwise the worse of the two, and two losses add up."""
     if base in (ours, theirs):
         return theirs if base == ours else ours
-    sign, most = METRICS[metric].sign, 1 if METRICS[metric].bounded else float("inf")
+    sign, least, most = METRICS[metric].sign, METRICS[metric].least, METRICS[metric].most
     worse, better = sorted([ours, theirs], key=lambda values: sign * fmean(values))
     loss = max(0, sign * (fmean(base) - fmean(better))) if base else 0
-    return tuple(round(min(max(value - sign * loss, 0), most), DIGITS) for value in worse)
+    return tuple(round(min(max(value - sign * loss, least), most), DIGITS) for value in worse)

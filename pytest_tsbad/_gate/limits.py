@@ -48,8 +48,7 @@ class Change:
     def limit(self) -> float:
         """The worst value that passes."""
         metric = METRICS[self.metric]
-        limit = max(0.0, self.before - self.allowed * metric.sign)
-        return min(limit, 1.0) if metric.bounded else limit
+        return min(max(metric.least, self.before - self.allowed * metric.sign), metric.most)
 
     @property
     def broke(self) -> bool:

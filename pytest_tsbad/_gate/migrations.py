@@ -6,7 +6,7 @@ import msgspec
 
 from pytest_tsbad._gate.baseline import Outdated
 from pytest_tsbad._gate.documents import BASELINE, Document
-from pytest_tsbad.metrics import METRICS
+from pytest_tsbad.metrics._catalog import BUILT_IN, METRICS
 from pytest_tsbad.protocol import Protocol
 
 FORMAT = 3
@@ -60,7 +60,7 @@ def _setup_2_to_3(setup: Document, files: Iterable[Document]) -> None:
     outdated = []
     protocol = msgspec.convert(setup["protocol"], Protocol)
     if setup.pop("fitted_threshold"):
-        names = tuple(name for name in METRICS if METRICS[name].needs_threshold)
+        names = tuple(name for name in BUILT_IN if METRICS[name].needs_threshold)
         outdated.append(Outdated(names, FITTED_THRESHOLD))
     if protocol.smoothing and not all(file.get("digest") for file in files):  # from format 1
         outdated.append(Outdated((), SMOOTHED_ALARMS, only_alarms=True))

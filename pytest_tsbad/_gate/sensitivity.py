@@ -51,9 +51,7 @@ def sensitivity(limits: Limits) -> list[Finding]:
 def _possible(change: Change, drop: float) -> float:
     """Infinite if the figure cannot fall that far."""
     metric = METRICS[change.metric]
-    room = change.before
-    if metric.lower_is_better:
-        room = 1 - change.before if metric.bounded else math.inf
+    room = metric.most - change.before if metric.lower_is_better else change.before - metric.least
     return drop if drop < room else math.inf
 
 
@@ -95,7 +93,7 @@ def _clarity(limits: Limits, name: str) -> float:
         metric, before = change.metric, change.before
         gross = GROSS_DROP * scale(metric, before)
         if not METRICS[metric].lower_is_better:
-            gross = min(gross, before)
+            gross = min(gross, before - METRICS[metric].least)
         lead = shortfall(metric, guessed[metric], before)
         ratios.append(max(gross, lead) / change.allowed)
     return max(ratios)

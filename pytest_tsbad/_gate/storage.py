@@ -21,6 +21,7 @@ from pytest_tsbad._gate.documents import (
 from pytest_tsbad._gate.migrations import FORMAT, migrate
 from pytest_tsbad._gate.model import Evaluation, Results, RunVerdict, Verdict
 from pytest_tsbad.metrics import METRICS
+from pytest_tsbad.metrics._own import learn
 
 T = TypeVar("T")
 
@@ -34,7 +35,16 @@ def encode(message: object) -> str:
 
 
 def decode(text: str, kind: type[T]) -> T:
+    if '"own_metrics"' in text:
+        json.loads(text, object_hook=_learn_metrics)
     return msgspec.json.decode(text, type=kind)
+
+
+def _learn_metrics(part: Document) -> Document:
+    """Those of a plan or a baseline, before either is built. A baseline's may be out of date."""
+    if isinstance(setup := part.get("setup"), dict):
+        learn(setup.get("own_metrics", {}), current="gate" in part)
+    return part
 
 
 def dump_baseline(baseline: Baseline) -> str:
@@ -142,6 +152,7 @@ def _flatten_baseline(baseline: Document) -> None:
 
 
 def _nest_baseline(baseline: Document) -> None:
+    _learn_metrics(baseline)
     for name, entry in baseline["files"].items():
         counted = msgspec.convert(entry["counted"], bool)
         left_out = None if counted else "too few positives, or no negatives"
@@ -156,6 +167,7 @@ def _baseline(document: Document) -> Baseline:
 
 def _results(document: Document) -> Results:
     for test in document["tests"].values():
+        _learn_metrics(test["plan"])
         for name, file in test["files"].items():
             test["files"][name] = _nested(file, "metrics") | {"trace": test["traces"].get(name)}
         if (gate := test["plan"]["gate"]) and gate["baseline"]:
