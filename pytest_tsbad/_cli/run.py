@@ -7,6 +7,7 @@ import ast
 import itertools
 import math
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, get_args
@@ -26,7 +27,7 @@ from pytest_tsbad._cli.outputs import (
 
 if TYPE_CHECKING:
     from pytest_tsbad._gate.model import Evaluation
-    from pytest_tsbad._runner.run import Batch
+    from pytest_tsbad._runner.run import Batch, Workers
     from pytest_tsbad._runner.scorers import NamedDetector
     from pytest_tsbad.corpus import Corpus
     from pytest_tsbad.protocol import Protocol
@@ -74,6 +75,11 @@ def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dataset", nargs="+", metavar="NAME", help="only these datasets")
     add("--seed", type=parse_seed, default=DEFAULT_SEED, help="of the detector and the chance row")
     add("-j", "--jobs", type=int, help="worker processes (default: one for each core)")
+    add(
+        "--executor",
+        metavar="MODULE:NAME",
+        help="a concurrent.futures.Executor, or a function that makes one, in place of --jobs",
+    )
     add("--csv", type=user_path, metavar="PATH", help="write the official runner's table")
     add_output_arguments(parser)
     add_data_arguments(parser)
@@ -86,7 +92,12 @@ def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
         default="leaderboard",
         help="leaderboard (default) measures every row; frozen measures the test rows",
     )
-    add("--metrics", nargs="+", metavar="NAME", help="default: the protocol's")
+    add(
+        "--metrics",
+        nargs="+",
+        metavar="NAME",
+        help="default: the protocol's; MODULE:NAME imports one of your own",
+    )
     add("--window-rule", choices=get_args(WindowRule), help="1.5 matches the TSB-AD paper's tables")
     add("--max-eval", type=int, metavar="M", help="measure at most M evenly spaced test rows")
     add("--smoothing", type=_alpha, metavar="ALPHA", help="of the scores' moving average, or none")
@@ -120,7 +131,7 @@ def _grid_axis(text: str) -> tuple[str, list[object]]:
 
 def run(args: argparse.Namespace) -> int:
     """Run a detector on a corpus, and tune it first if --grid is given."""
-    with _prepared(args) as (corpus, protocol):
+    with _prepared(args) as (corpus, protocol, workers):
         from pytest_tsbad._runner.run import Batch
         from pytest_tsbad._runner.scorers import NamedDetector
 
@@ -138,23 +149,23 @@ def run(args: argparse.Namespace) -> int:
         batch = Batch.pick(corpus, protocol, split, args.dataset)
         if len(candidates) > 1:
             # As on the leaderboard, one setting serves every dataset.
-            winner = _tune(candidates, Batch.pick(corpus, protocol, "tuning", None), args)
+            winner = _tune(candidates, Batch.pick(corpus, protocol, "tuning", None), workers, args)
             if winner is None:
                 return FAILED
             detector = winner
-        (evaluation,) = batch.evaluate([batch.each(detector)], args.seed, args.jobs, _plots(args))
+        (evaluation,) = batch.evaluate([batch.each(detector)], args.seed, workers, _plots(args))
         return _finish(str(detector), evaluation, args)
 
 
 def evaluate(args: argparse.Namespace) -> int:
     """Measure score files made in any language against a corpus's labels."""
-    with _prepared(args) as (corpus, protocol):
+    with _prepared(args) as (corpus, protocol, workers):
         from pytest_tsbad._runner.run import Batch
         from pytest_tsbad._runner.scorers import score_files
 
         batch = Batch.pick(corpus, protocol, args.split, args.dataset)
         folder, scorers = score_files(args.scores, batch.series)
-        (evaluation,) = batch.evaluate([scorers], args.seed, args.jobs, _plots(args))
+        (evaluation,) = batch.evaluate([scorers], args.seed, workers, _plots(args))
         causes = set(evaluation.failures.values())
         if len(evaluation.failures) > len(causes) == 1 and not evaluation.files:
             raise TsbadError(f"{folder}: for every file, {causes.pop()}")  # so the command is wrong
@@ -162,7 +173,7 @@ def evaluate(args: argparse.Namespace) -> int:
 
 
 @contextmanager
-def _prepared(args: argparse.Namespace) -> Iterator[tuple[Corpus, Protocol]]:
+def _prepared(args: argparse.Namespace) -> Iterator[tuple[Corpus, Protocol, Workers]]:
     """Removes the earlier outputs first of all, so that none stands for a run that dies."""
     from pytest_tsbad._report.claims import claimed_output
 
@@ -173,8 +184,42 @@ def _prepared(args: argparse.Namespace) -> Iterator[tuple[Corpus, Protocol]]:
             claims.enter_context(claimed_output(path, kind))
         if args.jobs not in (None, -1):
             require_count("--jobs", args.jobs)
+        if args.executor and args.jobs is not None:
+            raise TsbadError("an executor has its own workers: remove --jobs")
         corpus = open_data(args.corpus, args)
-        yield corpus, _protocol(args, corpus)
+        if "detector" in args:
+            _imported(args.detector)  # its module may register metrics
+        protocol = _protocol(args, corpus)
+        workers = claims.enter_context(_executor(args.executor)) if args.executor else args.jobs
+        yield corpus, protocol, workers
+
+
+def _imported(target: str) -> object:
+    from pytest_tsbad._runner.scorers import NamedDetector
+
+    return NamedDetector(target, {})._imported()
+
+
+def _executor(target: str) -> Executor:
+    from pytest_tsbad._runner.executors import AN_EXECUTOR
+    from pytest_tsbad._runner.run import describe_error
+
+    found = _imported(target)
+    if callable(found) and not isinstance(found, Executor):
+        try:
+            found = found()
+        except Exception as error:
+            raise TsbadError(f"--executor {target} failed: {describe_error(error)}") from error
+    if not isinstance(found, Executor):
+        raise TsbadError(f"{target} must give {AN_EXECUTOR}, and not a {type(found).__name__}")
+    return found
+
+
+def _metric_name(given: str) -> str:
+    """Importing MODULE:NAME registers it."""
+    if ":" in given:
+        return str(getattr(_imported(given), "__name__", given))
+    return given
 
 
 def _protocol(args: argparse.Namespace, corpus: Corpus) -> Protocol:
@@ -182,8 +227,10 @@ def _protocol(args: argparse.Namespace, corpus: Corpus) -> Protocol:
     from pytest_tsbad.metrics import METRICS
     from pytest_tsbad.protocol import named_protocol
 
-    names = ("metrics", "window_rule", "max_eval", "threshold", "false_alarm_rate", "fit_on")
+    names = ("window_rule", "max_eval", "threshold", "false_alarm_rate", "fit_on")
     steps = {name: value for name in names if (value := getattr(args, name, None)) is not None}
+    if args.metrics:
+        steps["metrics"] = [_metric_name(given) for given in args.metrics]
     alarms = args.threshold is not None or args.false_alarm_rate is not None
     if alarms:
         steps.setdefault("metrics", ALARM_METRICS)
@@ -210,7 +257,7 @@ def _grid_points(axes: list[tuple[str, list[object]]]) -> list[dict[str, object]
 
 
 def _tune(
-    candidates: list[NamedDetector], batch: Batch, args: argparse.Namespace
+    candidates: list[NamedDetector], batch: Batch, workers: Workers, args: argparse.Namespace
 ) -> NamedDetector | None:
     """Print the table of settings, and return the best. One that failed on a file cannot win."""
     from pytest_tsbad._gate.average import averages, chance_averages, shortfall
@@ -221,7 +268,7 @@ def _tune(
     protocol, metric = batch.plan.protocol, args.tune_by or batch.plan.main_metric
     require_choice("--tune-by", metric, protocol.measured)
     names = [metric, *(name for name in protocol.measured if name != metric)]
-    evaluations = batch.evaluate([batch.each(one) for one in candidates], args.seed, args.jobs)
+    evaluations = batch.evaluate([batch.each(one) for one in candidates], args.seed, workers)
     scored, failed = [], []
     for candidate, evaluation in zip(candidates, evaluations, strict=True):
         if evaluation.failures:

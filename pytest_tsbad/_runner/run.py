@@ -9,6 +9,7 @@ import sysconfig
 import traceback
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -31,9 +32,12 @@ from pytest_tsbad._report.claims import write_output
 from pytest_tsbad._report.csv_tables import official_csv
 from pytest_tsbad._report.outputs import write_outputs
 from pytest_tsbad._report.terminal import summary
+from pytest_tsbad._runner.executors import AN_EXECUTOR, in_executor
 from pytest_tsbad._runner.workers import in_workers
 from pytest_tsbad.corpus import Corpus, any_corpus
 from pytest_tsbad.corpus._selection import Selection, coverage, dataset_names
+from pytest_tsbad.metrics import METRICS, Metric
+from pytest_tsbad.metrics._own import registered
 from pytest_tsbad.protocol import Protocol, named_protocol
 
 if TYPE_CHECKING:
@@ -41,6 +45,7 @@ if TYPE_CHECKING:
 
 # Gives a series' scores under a protocol and a seed. It is called in a worker.
 Scorer = Callable[[Protocol, Series, int], Scores]
+Workers = Executor | int | None  # or how many processes to start, as `n_jobs`
 
 REPORTS = {".html": "html", ".md": "markdown"}
 
@@ -53,22 +58,29 @@ def run(
     dataset: str | Sequence[str] | None = None,
     seed: int = DEFAULT_SEED,
     n_jobs: int | None = None,
+    executor: Executor | None = None,
 ) -> Run:
     """Measure a detector on a corpus, with the figures that a pytest run would give.
 
     `detector` is anything that `tsb_ad.evaluate` takes, `corpus` is a corpus or the path of one,
     and `protocol` is a `Protocol` or the name of one. `split` (by default the protocol's) and
     `dataset` choose the files. `seed` is that of the detector and of the chance row. By default
-    each core gets a worker process; `n_jobs=1` stays in this process.
+    each core gets a worker process; `n_jobs=1` stays in this process. An `executor`, such as
+    Dask's `client.get_executor()`, takes the place of those workers, and is left open.
     """
     require_count("seed", seed, 0)
     require_number("seed", seed, 0, SEEDS - 1)
+    if executor is not None and not isinstance(executor, Executor):
+        raise TsbadError(f"executor must be {AN_EXECUTOR}, and not a {type(executor).__name__}")
+    if executor is not None and n_jobs is not None:
+        raise TsbadError("an executor has its own workers: remove n_jobs")
     if not isinstance(corpus, Corpus):
         corpus = any_corpus(corpus)
     if not isinstance(protocol, Protocol):
         protocol = named_protocol(protocol, corpus.lags)
     batch = Batch.pick(corpus, protocol, split, dataset)
-    (evaluation,) = batch.evaluate([batch.each(partial(_detect, detector))], seed, n_jobs)
+    workers = n_jobs if executor is None else executor
+    (evaluation,) = batch.evaluate([batch.each(partial(_detect, detector))], seed, workers)
     if evaluation.failures:
         (name, cause), *_ = failures = sorted(evaluation.failures.items())
         warnings.warn(
@@ -156,20 +168,26 @@ class Batch:
         self,
         methods: Sequence[Mapping[str, Scorer]],
         seed: int,
-        n_jobs: int | None,
+        workers: Workers,
         traced: bool = False,
     ) -> list[Evaluation]:
         """What each method gets, given its scorer for each file. A failed file stops no other."""
         evaluations = [Evaluation(self.plan) for _ in methods]
+        protocol = self.plan.protocol
+        own = registered(protocol.measured)
         tasks = {
             # Unloaded copies, so that no data is sent to a worker.
             (index, one.name): partial(
-                _measure, scorers[one.name], self.plan.protocol, replace(one), seed, traced
+                _measure, scorers[one.name], protocol, own, replace(one), seed, traced
             )
             for one in sorted(self.series, key=lambda one: -one.size)  # no long one comes last
             for index, scorers in enumerate(methods)
         }
-        with closing(in_workers(tasks, n_jobs)) as outcomes:
+        if isinstance(workers, Executor):
+            outcomes = in_executor(tasks, workers)
+        else:
+            outcomes = in_workers(tasks, workers)
+        with closing(outcomes):
             shown = tqdm(outcomes, total=len(tasks), unit="file", leave=False, disable=_no_bar())
             for (index, name), outcome in shown:
                 if isinstance(outcome, str):
@@ -185,9 +203,15 @@ def _no_bar() -> bool | None:
 
 
 def _measure(
-    scorer: Scorer, protocol: Protocol, series: Series, seed: int, traced: bool
+    scorer: Scorer,
+    protocol: Protocol,
+    own: Mapping[str, Metric],
+    series: Series,
+    seed: int,
+    traced: bool,
 ) -> FileResult | str:
     """One file's result, or why it has none."""
+    METRICS.update(own)  # a worker may not have run the code that registers them
     series = replace(series)  # so that its data goes when this returns
     try:
         return measure(protocol, series, scorer(protocol, series, seed), seed, traced=traced)

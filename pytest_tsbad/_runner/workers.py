@@ -78,8 +78,8 @@ def in_workers(
                 if isinstance(error, pickle.PicklingError | BrokenProcessPool) and not died:
                     cause = str(error.__cause__).strip('"\n ').splitlines()[-1]
                     raise TsbadError(
-                        f"the detector or the data cannot be sent to a worker process ({cause}). "
-                        "Run in this process, with n_jobs=1 or -j 1"
+                        "the detector, a metric or the data cannot be sent to a worker process "
+                        f"({cause}). Run in this process, with n_jobs=1 or -j 1"
                     )
                 if waiting:
                     start(None if died else pool)
