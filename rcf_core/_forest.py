@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
@@ -58,11 +59,11 @@ class RandomCutForest(Savable):
         seed: int | None = None,
         n_jobs: int = 1,
     ) -> None:
+        self._lock = new_lock()
         self._start(Settings(n_trees, sample_size, time_decay, seed, n_jobs).checked(), None)
 
     def _start(self, settings: Settings, state: State | None) -> None:
         self._settings = settings
-        self._lock = new_lock()
         self._names = None if state is None else state.names
         self._engine = None if state is None else self._grow(state)
 
@@ -117,6 +118,32 @@ class RandomCutForest(Savable):
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments. `deep` is for scikit-learn's `clone`, and has no effect."""
         return self._settings._asdict()
+
+    def set_params(
+        self,
+        *,
+        n_trees: int | EllipsisType = ...,
+        sample_size: int | EllipsisType = ...,
+        time_decay: float | EllipsisType | None = ...,
+        seed: int | EllipsisType | None = ...,
+        n_jobs: int | EllipsisType = ...,
+    ) -> Self:
+        """Change some of the constructor's arguments, as a pipeline or a search does.
+
+        A new `n_trees`, `sample_size`, `time_decay` or `seed` empties the forest. A new `n_jobs`
+        keeps what it has learned.
+        """
+        given = dict(
+            zip(Settings._fields, (n_trees, sample_size, time_decay, seed, n_jobs), strict=True)
+        )
+        changes: dict[str, Any] = {name: one for name, one in given.items() if one is not ...}
+        with self._lock:
+            before, settings = self._settings, self._settings._replace(**changes).checked()
+            state = None
+            if self._engine is not None and settings._replace(n_jobs=before.n_jobs) == before:
+                state = self._state(self._engine)
+            self._start(settings, state)
+        return self
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={value}" for name, value in self.get_params().items())
@@ -173,6 +200,7 @@ class RandomCutForest(Savable):
         data = file.read(len(_file.MAGIC))
         if data == _file.MAGIC:  # any other file is refused unread, however long
             data += file.read()
+        self._lock = new_lock()
         self._start(*_file.decode(data))
 
     def _encode(self) -> bytes:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from numbers import Real
-from typing import TYPE_CHECKING, Any
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from joblib import cpu_count
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
@@ -28,8 +29,9 @@ class RandomCutForestDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc
         n_trees: The number of trees.
         sample_size: The number of rows that each tree keeps.
         contamination: The share of the training rows that `predict` calls outliers, up to 0.5.
+            With "auto", an outlier scores 3 standard deviations below the training rows' mean.
         random_state: An integer, a `RandomState` or None.
-        n_jobs: Threads for a batch, or -1 for one per CPU. None is one.
+        n_jobs: Threads for a batch. None is one, -1 one per CPU, -2 one fewer, and so on.
 
     Attributes:
         forest_: The fitted `RandomCutForest`, which also offers `attribution`.
@@ -43,7 +45,7 @@ class RandomCutForestDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc
         self,
         n_trees: int = 100,
         sample_size: int = 256,
-        contamination: float = 0.1,
+        contamination: float | Literal["auto"] = 0.1,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -55,16 +57,23 @@ class RandomCutForestDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Learn the rows of `X`. `y` is not used."""
-        if not (isinstance(self.contamination, Real) and 0 < self.contamination <= 0.5):
+        share = self.contamination
+        if share != "auto" and not (isinstance(share, Real) and 0 < share <= 0.5):
             raise ValueError(
-                f"contamination must be above 0 and at most 0.5, got {self.contamination!r}"
+                f'contamination must be above 0 and at most 0.5, or "auto", got {share!r}'
             )
         seed = int(check_random_state(self.random_state).randint(2**63, dtype=np.uint64))
         n_jobs = 1 if self.n_jobs is None else self.n_jobs
+        if isinstance(n_jobs, Integral) and n_jobs < -1:
+            n_jobs = max(1, cpu_count() + 1 + n_jobs)
         forest = RandomCutForest(self.n_trees, self.sample_size, 0, seed, n_jobs)
         rows = self._rows(X, reset=True)
         self.forest_ = forest.fit(rows)
-        self.offset_ = float(np.quantile(-forest.score(rows), self.contamination))
+        scores = -forest.score(rows)
+        if share == "auto":
+            self.offset_ = float(scores.mean() - 3 * scores.std())
+        else:
+            self.offset_ = float(np.quantile(scores, share))
         return self
 
     def score_samples(self, X: ArrayLike) -> Floats:
