@@ -16,6 +16,7 @@ import signal
 import sys
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
@@ -155,6 +156,8 @@ def build(library, name, cls):
     if (library, name) == ("scikit-learn", "LocalOutlierFactor"):
         options = {"novelty": True}
     detector = cls(**options)
+    if library == "PySAD":  # many draw in the constructor, so they need a factory
+        detector = partial(cls, **options)
     if (library, name) == ("River", "HalfSpaceTrees"):
         detector = preprocessing.MinMaxScaler() | detector
     if (library, name) == ("River", "OneClassSVM"):

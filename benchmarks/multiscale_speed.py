@@ -17,7 +17,7 @@ GENERATED = ((200_000, 19), (25_000, 248))  # the sizes of GHL and OPPORTUNITY
 
 def report(name, values, train_end):
     def detect():
-        detectors.multiscale_rcf()(values[:train_end], values)
+        detectors.multiscale_rcf()(values[:train_end], values, overlaps=True)
 
     seconds = min(timeit.repeat(detect, number=1, repeat=2))
     tracemalloc.start()

@@ -13,9 +13,10 @@ from pytest_tsbad._base.choices import FitOn
 from pytest_tsbad._base.errors import TsbadError, require_choice, require_count
 from pytest_tsbad._base.preprocessing import standardized
 from pytest_tsbad._base.seeds import DEFAULT_SEED, globally_seeded
+from pytest_tsbad._base.series import Data
 from pytest_tsbad._engine.lookahead import find_look_ahead, repeats
 from pytest_tsbad.detectors import Job, run
-from pytest_tsbad.detectors._job import ScoresError
+from pytest_tsbad.detectors._job import ScoresError, Source
 from pytest_tsbad.metrics import auc_roc
 
 if TYPE_CHECKING:
@@ -67,10 +68,16 @@ def score(
 ) -> Floats:
     """The `detector`'s scores of `test` as a check gets them: checked and not smoothed.
 
-    It runs under `seed`, and learns from `train` or what else `fit_on` says.
+    It runs under `seed`, and learns from `train` or what else `fit_on` says. For
+    `with_frames`, the columns are x0, x1 and so on, and the rows are a minute apart.
     """
     values = np.concatenate([train, test])
-    job = Job.from_rows(values, len(train), slice(len(train), None), seed, fit_on)
+    train_end, test_rows = len(train), slice(len(train), None)
+    names = tuple(f"x{number}" for number in range(values.shape[1]))
+    times = np.datetime64("2026-01-01", "ns") + np.arange(len(values)) * np.timedelta64(1, "m")
+    data = Data(names, values, np.zeros(len(values), np.int8), train_end, times)
+    source = Source(data, slice(None if fit_on == "all" else train_end), test_rows)
+    job = Job.from_rows(values, train_end, test_rows, seed, fit_on, source=source)
     with globally_seeded(seed):
         return run(detector, job)
 

@@ -17,6 +17,7 @@ from pytest_tsbad._base.series import Data, Series
 from pytest_tsbad._engine.alerts import are_alarms
 from pytest_tsbad._engine.cost import Cost, CostMeter
 from pytest_tsbad._engine.lookahead import LookAhead, find_look_ahead
+from pytest_tsbad.detectors._job import Source
 from pytest_tsbad.protocol import Protocol
 from rcf_core import shingle
 
@@ -62,8 +63,15 @@ def detect(
     def job(train_end: int, start: int) -> detectors.Job:
         """To fit on the series' rows before `train_end`, and score those from `start` on."""
         test_rows = slice(start - first, scored.stop - first, scored.step)
+        source = Source(series.data, slice(None if fit_on_all else train_end), slice(start, None))
         return detectors.Job.from_rows(
-            values, train_end - first, test_rows, seed, protocol.fit_on, protocol.standardize
+            values,
+            train_end - first,
+            test_rows,
+            seed,
+            protocol.fit_on,
+            protocol.standardize,
+            source,
         )
 
     def run(job: detectors.Job, metered: bool) -> Scores:
@@ -110,7 +118,9 @@ def warm_up(protocol: Protocol, series: Series, detector: object, seed: int) -> 
 def _part(series: Series, start: int, stop: int) -> Series:
     """Some rows around the end of the train split."""
     values, labels = series.values[start:stop], series.labels[start:stop]
-    return series.with_data(Data(series.columns, values, labels, series.train_end - start))
+    times = None if series.times is None else series.times[start:stop]
+    train_end = series.train_end - start
+    return series.with_data(Data(series.columns, values, labels, train_end, times, series.timezone))
 
 
 def look_ahead(

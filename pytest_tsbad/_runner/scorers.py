@@ -15,7 +15,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_tsbad._base.errors import TsbadError, some
-from pytest_tsbad._base.seeds import globally_seeded
 from pytest_tsbad._base.series import Series
 from pytest_tsbad._engine.detect import Scores, accept, detect
 from pytest_tsbad._runner.run import Scorer, describe_error
@@ -41,36 +40,23 @@ class NamedDetector:
         return f"{self.target}({settings})" if settings else self.target
 
     def __call__(self, protocol: Protocol, series: Series, seed: int) -> Scores:
-        found, is_factory = self.load()  # first, so that a framework that it imports is seeded
-        if is_factory:
-            with globally_seeded(seed):  # a neural net draws its weights when it is made
-                found = found(**self.settings)
-        elif self.settings:
-            found = partial(found, **self.settings)
-        return detect(protocol, series, found, seed)
+        return detect(protocol, series, self.load(), seed)
 
-    def load(self) -> tuple[Any, bool]:
-        """The object, and whether it makes detectors: a class, or a function that needs no data."""
-        found = self._imported()
+    def load(self) -> object:
+        """The detector or its factory, with the settings."""
+        found: Any = self._imported()
+        if not self.settings:
+            return found
         if not (inspect.isclass(found) or inspect.isroutine(found) or isinstance(found, partial)):
-            if self.settings:
-                raise TsbadError(
-                    f"--grid needs a class or a function to pass its settings to, and "
-                    f"{self.target} is an instance of {type(found).__name__}"
-                )
-            return found, False
+            raise TsbadError(
+                f"--grid needs a class or a function to pass its settings to, and "
+                f"{self.target} is an instance of {type(found).__name__}"
+            )
         try:
-            signature = inspect.signature(found)
-            signature.bind_partial(**self.settings)
+            inspect.signature(found).bind_partial(**self.settings)
         except TypeError as error:
             raise TsbadError(f"{self.target} does not fit --grid: it {error}") from None
-        takes_data = any(
-            name not in self.settings
-            and parameter.default is parameter.empty
-            and parameter.kind not in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD)
-            for name, parameter in signature.parameters.items()
-        )
-        return found, inspect.isclass(found) or not takes_data
+        return partial(found, **self.settings)
 
     def _imported(self) -> object:
         module, _, name = self.target.rpartition(":")

@@ -9,8 +9,8 @@ import numpy as np
 
 from pytest_tsbad._base.seeds import globally_seeded
 from pytest_tsbad.detectors._adapters import score
-from pytest_tsbad.detectors._copies import library_of
 from pytest_tsbad.detectors._job import Job, Recipe, check_scores
+from pytest_tsbad.detectors._models import library_of
 from rcf_core import RandomCutForest
 
 if TYPE_CHECKING:

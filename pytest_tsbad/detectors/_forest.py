@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pytest_tsbad._base.errors import TsbadError, require_choice
-from pytest_tsbad.detectors._copies import copy_forest, overrides
+from pytest_tsbad.detectors._copies import trained
 from pytest_tsbad.detectors._job import Job, Recipe
+from pytest_tsbad.detectors._models import overrides
 from rcf_core import RandomCutForest
 
 
@@ -23,8 +24,7 @@ class Forest(Recipe):
 def score_forest(original: RandomCutForest, job: Job, codisp: bool = False) -> object:
     if codisp:
         job.refuse_stream('rcf(scorer="codisp")')
-    forest = copy_forest(original, job.seed)
-    forest.fit(job.train)
+    forest = trained(original, job)
     if job.fit_on != "stream":
         return forest.score_codisp(job.test) if codisp else forest.score(job.test)
     score, update, both = (

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytest_tsbad._base.errors import TsbadError
-from pytest_tsbad.detectors._copies import copy_stream, overrides
+from pytest_tsbad.detectors._copies import seeded_copy
 from pytest_tsbad.detectors._job import Job, Recipe
+from pytest_tsbad.detectors._models import overrides
 from rcf_core import StreamDetector
 
 
@@ -28,8 +29,7 @@ class Stream(Recipe):
 def score_stream(original: StreamDetector, job: Job) -> object:
     """It learns the test rows under any `fit_on`: its windows cannot move on otherwise."""
     rows, test_rows = job.in_order(type(original).__name__)
-    detector = copy_stream(original, job.seed)
-    StreamDetector.__init__(detector, detector.seed, sensitivity=detector.sensitivity)  # forget
+    detector = seeded_copy(original, job)
     if not any(overrides(detector, name, "rcf_core") for name in ("score_one", "learn_one")):
         return detector.process(rows).score[test_rows]
     scores = []  # `process` would pass over a subclass's own methods

@@ -40,6 +40,7 @@ with open(sys.argv[-1], "w") as scores:
 """
     detector = command([sys.executable, "-c", script, "$HOME; a *"])
     assert run(detector, Job(ROWS, ROWS, 77)).tolist() == [77, 10]
+    assert run(detector, Job(ROWS, ROWS, 2**32 - 1))[0] == 4_294_967_295  # as the manual says
 
 
 @pytest.mark.parametrize(

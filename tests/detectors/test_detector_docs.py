@@ -24,17 +24,17 @@ def corpus(pytester):
 
 
 def test_every_example_finds_an_obvious_anomaly(pytester, corpus):
-    for number, example in enumerate(
-        examples("docs/detectors.md") + examples("docs/multiscale.md")
-    ):
+    # tests/libraries runs the one that needs ADTK and Darts.
+    light = [one for one in examples("docs/detectors.md") if "darts" not in one]
+    for number, example in enumerate(light + examples("docs/multiscale.md")):
         pytester.makepyfile(**{f"test_example_{number}": example})
 
     result = pytester.runpytest_subprocess(corpus, "--tsb-ad-json=out.json", "-p", "no:randomly")
 
-    result.assert_outcomes(passed=12)
+    result.assert_outcomes(passed=14)
     tests = json.loads((pytester.path / "out.json").read_text())["tests"]
     aucs = {name: test["aggregate"]["auc_roc"] for name, test in tests.items()}
-    assert len(aucs) == 12
+    assert len(aucs) == 14
     assert min(aucs.values()) > 0.6, aucs  # the streaming one learns the anomaly as it goes
 
 

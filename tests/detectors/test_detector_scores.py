@@ -53,6 +53,35 @@ def test_bad_scores_name_the_cause(scores, cause):
         check_scores(scores, 3)
 
 
+@pytest.mark.parametrize(
+    "scores",
+    [
+        np.zeros(2),
+        np.zeros((2, 1)),
+        np.zeros((1, 2)),
+        np.zeros((2, 5)),
+        np.zeros((2, 1, 1)),
+        [np.nan, 1, 2],
+        [[np.nan], [1], [2]],
+        [[np.nan, np.nan], [1, 1], [2, 2]],
+        [None, 1, 2],
+        pd.Series([np.nan, True, False]),
+        pd.Series([None, 1, 2], dtype="Float64"),
+        pd.DataFrame({"x": [np.nan, True, False]}),
+        np.ma.array([1, 2, 3], mask=[1, 0, 0]),
+    ],
+)
+def test_scores_that_start_late_are_to_be_padded_at_the_front(scores):
+    with pytest.raises(TsbadError, match="pad the scores at the front"):
+        check_scores(scores, 3)
+
+
+@pytest.mark.parametrize("scores", [[], [np.nan] * 3, [1, 2, np.nan], np.zeros((3, 0))])
+def test_other_gaps_get_no_such_advice(scores):
+    with pytest.raises(TsbadError, match=r"^(?!.*at the front)"):
+        check_scores(scores, 3)
+
+
 def test_a_buffer_that_the_detector_reuses_is_copied():
     buffer = np.zeros(3)
     assert not np.shares_memory(check_scores(buffer, 3), buffer)

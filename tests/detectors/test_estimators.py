@@ -8,7 +8,7 @@ import pytest
 from pyod.models.gmm import GMM
 from pyod.models.iforest import IForest
 from pyod.models.knn import KNN
-from river import anomaly, feature_extraction, linear_model, preprocessing
+from river import anomaly, compose, feature_extraction, linear_model, preprocessing
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.cluster import KMeans
 from sklearn.covariance import EllipticEnvelope
@@ -163,6 +163,34 @@ def test_rivers_svm_has_the_opposite_sign_to_its_other_detectors():
     assert auc_roc(LABELS, run(RIVER_SVM, job())) > 0.8
 
 
+@pytest.mark.parametrize("scaled", [False, True])
+def test_in_a_filter_rivers_svm_keeps_the_sign_on_which_the_filter_alarms(scaled):
+    def build():
+        model = anomaly.QuantileFilter(anomaly.OneClassSVM(), 0.9)
+        return preprocessing.MinMaxScaler() | model if scaled else model
+
+    deployed = build()
+    for row in TRAIN:
+        deployed.learn_one(dict(enumerate(row)))
+    expected = [deployed.score_one(dict(enumerate(row))) for row in TEST]
+    assert run(build(), job()) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "derived",
+    [
+        compose.Select(0) * compose.Select(1),
+        feature_extraction.PolynomialExtender(),
+        feature_extraction.RBFSampler(0.3, 1),
+    ],
+    ids=["product", "powers", "tuples"],
+)
+@pytest.mark.parametrize("columns", [compose.Select(0, 1, 2), preprocessing.StandardScaler()])
+def test_river_can_sort_the_columns_among_the_features_that_it_derives(derived, columns):
+    model = (derived + columns) | preprocessing.MinMaxScaler() | trees()
+    assert auc_roc(LABELS, run(model, job())) > 0.8
+
+
 def test_river_scores_a_row_before_it_learns_it():
     frozen, streamed = (run(RIVER_SVM, job(fit)) for fit in ("train", "stream"))
     assert frozen[0] == streamed[0]
@@ -178,7 +206,7 @@ def test_what_cannot_stream_says_what_to_change(detector):
 @pytest.mark.parametrize(
     ("detector", "cause"),
     [
-        (IsolationForest, r"pass an instance, such as IsolationForest\(\)"),
+        (lambda: None, "NoneType is neither a function nor an estimator"),
         (KMeans(), "KMeans is not an outlier detector"),
         (make_pipeline(PCA(), LogisticRegression()), "LogisticRegression is not an outlier"),
         (UnknownSign(), "UnknownSign is not an outlier detector"),
@@ -187,7 +215,6 @@ def test_what_cannot_stream_says_what_to_change(detector):
         (np.zeros(100), "ndarray is neither a function nor an estimator"),
         (lambda data: data, r"cannot be called as \(train, test\)"),
         (lambda data, window=100: data, "is a setting, not the test rows"),
-        (rcf, r"rcf makes a detector: call it, as in rcf\(...\)"),
     ],
 )
 def test_anything_else_is_shown_the_function_form(detector, cause):

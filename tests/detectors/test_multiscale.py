@@ -28,7 +28,7 @@ def noise(rows=4000, dims=2):
 
 
 def detect(values, detector=None):
-    return (detector or multiscale_rcf())(values[:TRAIN], values)
+    return (detector or multiscale_rcf())(values[:TRAIN], values, overlaps=True)
 
 
 def precision(scores, anomalous):

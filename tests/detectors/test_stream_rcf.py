@@ -25,7 +25,7 @@ def test_passes_the_checks(detector, check):
     [
         (Job(TRAIN, TEST, 7), slice(500, None)),
         (Job(TRAIN, TEST, 7, "stream"), slice(500, None)),
-        (Job(TRAIN, VALUES, 7), slice(None)),
+        (Job(TRAIN, VALUES, 7, overlaps=True), slice(None)),
         (Job(VALUES, TEST, 7, "all", slice(500, None)), slice(500, None)),
     ],
     ids=["train", "stream", "leaderboard", "all"],
@@ -40,11 +40,29 @@ def test_its_own_alarms_as_scores():
     assert alarms[checks.ANOMALY].all()
 
 
-def test_a_used_detector_starts_afresh_and_is_left_alone():
+def test_a_used_detector_goes_on_from_what_it_has_learned_and_is_left_alone():
     detector = StreamDetector(1)
-    detector.process(np.zeros((10, 5)))
-    assert np.array_equal(run(detector, Job(TRAIN, TEST, 7)), expected(1).score[500:])
-    assert detector.rows_seen == 10
+    detector.process(TRAIN[:100])
+    assert np.array_equal(run(detector, Job(TRAIN[100:], TEST, 7)), expected(1).score[500:])
+    assert detector.rows_seen == 100
+
+
+def test_train_rows_are_learned_though_the_test_rows_repeat_them():
+    values = np.vstack([TRAIN, VALUES])
+    wanted = StreamDetector(7).process(values).score
+    job = Job.from_rows(values, 500, slice(500, None), 7, "train")
+    assert np.array_equal(run(stream_rcf(), job), wanted[500:])
+    job = Job.from_rows(values, 500, slice(0, None), 7, "train")
+    assert np.array_equal(run(stream_rcf(), job), wanted)
+
+
+def test_a_plain_call_is_told_of_an_overlap():
+    assert np.array_equal(stream_rcf(7)(TRAIN, VALUES, overlaps=True), expected().score)
+    assert len(stream_rcf()(TRAIN, VALUES, overlaps=False)) == len(VALUES)
+    with pytest.raises(TsbadError, match="Pass overlaps=True if"):
+        stream_rcf()(TRAIN, VALUES)
+    with pytest.raises(TsbadError, match="test does not begin with the rows of train"):
+        stream_rcf()(TRAIN, TEST, overlaps=True)
 
 
 class Scaled(StreamDetector):

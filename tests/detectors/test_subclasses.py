@@ -1,6 +1,7 @@
 """A subclass's own code runs, with its own arguments and the run's seed."""
 
 from collections import deque
+from functools import partial
 
 import numpy as np
 import pytest
@@ -157,9 +158,10 @@ def test_any_class_can_stream(fit_on):
         expected.append(model.score_one(dict(enumerate(row))))
         if fit_on == "stream" or number < len(TRAIN):
             model.learn_one(dict(enumerate(row)))
-    original = Projection(0.1)
+    original = Projection(0.1, seed=1)
     assert np.array_equal(run(original, job(fit_on)), expected[len(TRAIN) :])
     assert not original.mean.any()
+    assert np.array_equal(run(partial(Projection, 0.1), job(fit_on)), expected[len(TRAIN) :])
 
 
 def test_a_streaming_object_with_a_seed_of_its_own_keeps_its_loaded_weights():
@@ -173,7 +175,7 @@ def test_a_streaming_object_with_a_seed_of_its_own_keeps_its_loaded_weights():
 def test_an_attribute_that_only_shares_a_name_is_not_taken_for_the_argument(keep):
     class Window(Projection):
         def __init__(self, window):
-            super().__init__()
+            super().__init__(seed=5)
             self.window = keep(window)
 
         def score_one(self, row):

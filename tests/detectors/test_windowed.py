@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.series import Data, Series
+from pytest_tsbad._engine.detect import detect, look_ahead
 from pytest_tsbad.detectors import Job, rcf, run, windowed
+from pytest_tsbad.protocol import FROZEN
 from rcf_core import RandomCutForest, shingle
 
 ROWS = np.arange(8.0).reshape(-1, 1)
@@ -23,7 +26,19 @@ def first_value(train, test):
     ],
 )
 def test_align_names_the_row_that_gets_the_score(window, align, expected):
-    assert windowed(first_value, window, align)(ROWS, ROWS).tolist() == expected
+    assert windowed(first_value, window, align)(ROWS, ROWS, overlaps=True).tolist() == expected
+
+
+def test_aligned_to_the_end_the_first_windows_reach_back_into_the_train_rows():
+    assert windowed(first_value, 3, "end")(ROWS[:6], ROWS[6:]).tolist() == [4, 5]
+
+
+def test_a_long_window_that_is_aligned_to_the_end_does_not_look_ahead():
+    values = np.random.default_rng(0).normal(size=(1096, 1))
+    series = Series("short", "Test", lambda: Data(("x",), values, np.zeros(1096, np.int8), 500))
+    detector = windowed(lambda train, test: test.std(axis=1), 200, "end")
+    scores = detect(FROZEN, series, detector, 0)
+    assert look_ahead(FROZEN, series, detector, 0, scores).kind == "none"
 
 
 def test_fitted_on_all_the_windows_cross_the_split():
@@ -33,9 +48,10 @@ def test_fitted_on_all_the_windows_cross_the_split():
 
 def test_the_inner_detector_gets_the_seed_and_streams():
     train, test = np.random.default_rng(0).normal(size=(2, 60, 2))
-    expected = RandomCutForest(seed=5).fit(shingle(train, 4)).score_and_update(shingle(test, 4))
+    windows = shingle(np.vstack([train, test]), 4)
+    expected = RandomCutForest(seed=5).fit(windows[:-60]).score_and_update(windows[-60:])
     scores = run(windowed(rcf(), 4, "end"), Job(train, test, 5, "stream"))
-    assert np.array_equal(scores[3:], expected)
+    assert np.array_equal(scores, expected)
 
 
 def test_refusals():

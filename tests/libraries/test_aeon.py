@@ -6,7 +6,7 @@ from aeon.anomaly_detection.series.outlier_detection import IsolationForest
 from aeon.classification import DummyClassifier
 from pyod.models.iforest import IForest
 
-from pytest_tsbad import checks
+from pytest_tsbad import checks, detectors
 from pytest_tsbad._base.errors import TsbadError
 
 
@@ -41,6 +41,15 @@ def test_a_subclass_runs_its_own_code(rows, fit_on):
             return np.zeros(len(X))
 
     assert not checks.score(Zero(), *rows, fit_on).any()
+
+
+@pytest.mark.parametrize("fit_on", ["train", "all"])
+def test_a_fitted_model_is_refused_or_scores_as_it_is(rows, fit_on):
+    model = LOF().fit(rows[0][:100].T)
+    with pytest.raises(TsbadError, match=r"detectors\.fitted"):
+        checks.score(model, *rows, fit_on)
+    scores = checks.score(detectors.fitted(model), *rows, fit_on)
+    assert np.array_equal(scores, model.predict(rows[1].T))
 
 
 def test_refusals(rows):
