@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, get_args
 
 from pytest_tsbad._base.choices import FitOn, Split, WindowRule
-from pytest_tsbad._base.errors import TsbadError, require_choice, require_count
+from pytest_tsbad._base.errors import TsbadError, counted, require_choice, require_count
 from pytest_tsbad._base.seeds import DEFAULT_SEED, parse_seed
 from pytest_tsbad._cli.data import add_data_arguments, open_data
 from pytest_tsbad._cli.outputs import (
@@ -273,7 +273,8 @@ def _tune(
     for candidate, evaluation in zip(candidates, evaluations, strict=True):
         if evaluation.failures:
             (file, cause), *_ = failures = sorted(evaluation.failures.items())
-            failed.append(f"{candidate} failed on {len(failures)} file(s), first {file}: {cause}")
+            count = counted(len(failures), "file")
+            failed.append(f"{candidate} failed on {count}, first {file}: {cause}")
         elif metric in (figures := averages(evaluation.files.values(), protocol.average)):
             scored.append((candidate, figures))
             chance = chance_averages(evaluation.files.values(), protocol.average)
@@ -281,7 +282,7 @@ def _tune(
             raise TsbadError("no tuning file has enough positives and negatives")
     scored.sort(key=lambda one: shortfall(metric, one[1][metric], 0))  # a tie keeps the first
 
-    print(f"Tuning by {METRICS[metric].title} on {len(batch.series)} tuning file(s)")
+    print(f"Tuning by {METRICS[metric].title} on {counted(len(batch.series), 'tuning file')}")
     if scored:
         rows = [
             [str(title), *(METRICS[m].show(figures[m]) if m in figures else "-" for m in names)]

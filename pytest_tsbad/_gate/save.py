@@ -78,7 +78,7 @@ def judge_save(
             gate.tolerance,
             plan.causal,
             evaluation.detector,
-            (gate.baseline.packages if gate.baseline else {}) | packages,
+            _packages(gate.baseline, entries, packages),
             _record(gate, verdict, faults, entries),
         )
         limits = Limits(without_what_moved(baseline, plan, gate.tolerance), gate.tolerance)
@@ -134,6 +134,13 @@ def _record(gate: Gate, verdict: Verdict, accepted: list[Finding], entries: Entr
         verdict.headline,
         (*(fault.text for fault in accepted), *losses),
     )
+
+
+def _packages(old: Baseline | None, entries: Entries, now: dict[str, str]) -> dict[str, str]:
+    """A package that this run only happened to import is no reason for a diff."""
+    if old and old.packages and _figures(old.files) == _figures(entries):
+        return {name: now.get(name, version) for name, version in old.packages.items()}
+    return now
 
 
 def _figures(entries: Entries) -> dict[str, object]:

@@ -72,7 +72,8 @@ def sections(verdict: RunVerdict, verbosity: int) -> Iterator[Block]:
         evaluation, judged = verdict.results.tests[test_id], tests[test_id]
         if verbosity == QUIET and judged.status == "passed":
             held = [finding.text for finding in judged.findings if finding.code == "floor-held"]
-            yield Heading(2, test_id, "passed", judged.headline or "; ".join(held))
+            remark = "; ".join([counted(len(evaluation.files), "file"), *held])
+            yield Heading(2, test_id, "passed", judged.headline or remark)
             yield from _notes(evaluation, judged, QUIET)
             if judged.outcome in ("trade-off", "regression"):
                 yield from filter(None, [_change_table(judged, evaluation.plan.main_metric, QUIET)])

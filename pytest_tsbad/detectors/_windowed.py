@@ -31,12 +31,8 @@ class Windowed(Recipe):
             inner = replace(job, train=train, test=train.copy(), test_rows=slice(None), stride=1)
             return self._by_row(run(self.detector, inner))[job.test_rows]
         job.refuse_gaps("windowed()")
-        rows = job.test
-        if self.align == "end" and not job.scores_train_rows():
-            # Else the first test rows would take the score of a window that ends after them.
-            rows = np.vstack([job.train[len(train) :], job.test])
-        inner = replace(job, train=train, test=self._windows(rows, "test"))
-        return self._by_row(run(self.detector, inner))[-len(job.test) :]
+        inner = replace(job, train=train, test=self._windows(job.test, "test"))
+        return self._by_row(run(self.detector, inner))
 
     def _windows(self, rows: Floats, split: str) -> Floats:
         if len(rows) < self.window:

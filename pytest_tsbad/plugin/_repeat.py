@@ -39,9 +39,10 @@ def check_repeats(
     chosen = {}
     for test_id, test in tests.items():
         entries = test.entries if test.plan.saving and not test.failures else {}
-        changed = any(not unchanged_entry(test.plan, n, entry) for n, entry in entries.items())
+        same = [unchanged_entry(test.plan, name, entry) for name, entry in entries.items()]
+        noisy = any(entry and entry.varies for entry in [*same, *entries.values()])
         later = [name for name in entries if (test_id, name) not in first]
-        if changed and later and not any(entry.varies for entry in entries.values()):
+        if later and not all(same) and not noisy:
             chosen[test_id] = min(later, key=lambda name: entries[name].data.rows)
     again = _in_new_process(config, chosen) if chosen else {}
     for test_id, name in chosen.items():

@@ -26,11 +26,7 @@ def first_value(train, test):
     ],
 )
 def test_align_names_the_row_that_gets_the_score(window, align, expected):
-    assert windowed(first_value, window, align)(ROWS, ROWS, overlaps=True).tolist() == expected
-
-
-def test_aligned_to_the_end_the_first_windows_reach_back_into_the_train_rows():
-    assert windowed(first_value, 3, "end")(ROWS[:6], ROWS[6:]).tolist() == [4, 5]
+    assert windowed(first_value, window, align)(ROWS, ROWS).tolist() == expected
 
 
 def test_a_long_window_that_is_aligned_to_the_end_does_not_look_ahead():
@@ -48,10 +44,9 @@ def test_fitted_on_all_the_windows_cross_the_split():
 
 def test_the_inner_detector_gets_the_seed_and_streams():
     train, test = np.random.default_rng(0).normal(size=(2, 60, 2))
-    windows = shingle(np.vstack([train, test]), 4)
-    expected = RandomCutForest(seed=5).fit(windows[:-60]).score_and_update(windows[-60:])
+    expected = RandomCutForest(seed=5).fit(shingle(train, 4)).score_and_update(shingle(test, 4))
     scores = run(windowed(rcf(), 4, "end"), Job(train, test, 5, "stream"))
-    assert np.array_equal(scores, expected)
+    assert np.array_equal(scores[3:], expected)
 
 
 def test_refusals():

@@ -6,7 +6,7 @@ from pytest_tsbad._cli import main
 
 
 def test_the_summary_has_datasets_both_averages_and_chance(repo):
-    result = repo.run()
+    result = repo.run("-v")
     result.assert_outcomes(passed=7)
     result.stdout.re_match_lines(
         [
@@ -55,7 +55,7 @@ def test_averages_weigh_by_positives_and_leave_out_thin_files(repo):
         "only 4 positives",
         "no positives",
     )
-    repo.run().stdout.fnmatch_lines([f"left out: {thin} (only 4 positives)"])
+    repo.run("-v").stdout.fnmatch_lines([f"left out: {thin} (only 4 positives)"])
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_a_ceiling_passes_when_lower_and_a_floor_below_chance_is_called_out(repo
     """)
     result = repo.run()
     result.assert_outcomes(passed=7)
-    result.stdout.fnmatch_lines(["*below the ceiling of 20", "the floor of 0.1*is below chance*"])
+    result.stdout.fnmatch_lines(["*below the ceiling of 20;*", "the floor of 0.1*is below chance*"])
 
 
 @pytest.mark.parametrize(

@@ -24,14 +24,14 @@ def test_broken(tsb_ad_m_series, tsb_ad):
 
 
 def observed(repo, *args):
-    """The exit code, the JUnit outcomes and the results, less the timings and the stamp."""
+    """The exit code, the JUnit outcomes and the results, less the timings and the machine."""
     code = repo.pytest("-m", "slow", "--junitxml=out.xml", "--tsb-ad-json=out.json", *args).ret
     cases = {
         case.get("name").removesuffix("@one"): [(part.tag, part.text) for part in case]
         for case in ElementTree.parse(repo.path / "out.xml").iter("testcase")
     }
     results = repo.read("out.json")
-    del results["stamp"]  # a worker imports more
+    del results["stamp"], results["corpus_options"]  # they are the worker's
     for test in results["tests"].values():
         for file in test["files"].values():
             del file["seconds"]

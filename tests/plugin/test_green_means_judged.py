@@ -119,7 +119,8 @@ def test_a_gate_that_did_not_run_is_listed_in_every_report(repo, source, name, w
     outputs = [f"--tsb-ad-{kind}=out.{kind}" for kind in ("json", "markdown", "html")]
     result = repo.run(*outputs, workers)
     assert result.ret == 0
-    assert {"test_det.py::test_it: PASSED", f"{name}: NOT JUDGED"} <= set(result.stdout.lines)
+    assert f"{name}: NOT JUDGED" in result.stdout.lines
+    result.stdout.fnmatch_lines(["test_det.py::test_it: PASSED, *"])
     assert f"NOT JUDGED: {name}" in (repo.path / "out.markdown").read_text(encoding="utf-8")
     assert f"not judged</span> {name}" in (repo.path / "out.html").read_text(encoding="utf-8")
     stored = repo.read("out.json")
@@ -355,7 +356,7 @@ def test_a_conftest_that_parametrizes_first_mixes_up_no_file(repo):
     """)
     result = repo.run()
     result.assert_outcomes(passed=13, failed=1)
-    result.stdout.fnmatch_lines(["*test_it[[]down]: FAILED", "*test_it[[]up]: PASSED"])
+    result.stdout.fnmatch_lines(["*test_it[[]down]: FAILED", "*test_it[[]up]: PASSED, *"])
 
 
 def test_an_async_test_is_judged_like_any_other(inverted, monkeypatch):

@@ -84,7 +84,7 @@ def test_files_left_out_by_the_marker_are_not_missed(repo, arguments, files):
         def test_it(tsb_ad_m_series, tsb_ad):
             tsb_ad.evaluate(good)
     """)
-    result = repo.run()
+    result = repo.run("-v")
     result.assert_outcomes(passed=files + 1)
     assert (f"({files} of them here)" in result.stdout.str()) == (files < 6)
 

@@ -59,7 +59,7 @@ def test_floors_and_baselines_judge_it(repo, write, catalog, workers, monkeypatc
     write(floor=-97.5)
     monkeypatch.setenv("BREAK", "Beta")
     catalog()  # under xdist, the controller now knows nothing of it
-    assert {"floor-missed", "worse"} <= repo.codes(workers)
+    assert {"floor-missed", "regression"} <= repo.codes(workers)
 
 
 def test_a_baseline_minds_its_direction_and_not_its_title(repo, write):

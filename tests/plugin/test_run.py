@@ -99,7 +99,7 @@ def tsbad(repo, monkeypatch, capsys):
 def only_test(repo, name):
     (test,) = repo.read(name)["tests"].values()
     for file in test["files"].values():
-        del file["seconds"]
+        del file["seconds"], file["detector"]
     return test
 
 

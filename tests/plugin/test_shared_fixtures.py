@@ -27,7 +27,7 @@ def saved(repo):
 
 def test_a_shared_fixture_draws_the_same_whichever_item_sets_it_up(saved):
     for args in (["-k", "Beta"], ["-m", "slow", "-n2"], []):
-        saved.pytest(saved.flag, *args).stdout.fnmatch_lines(["no score changed in*"])
+        saved.pytest(saved.flag, *args).stdout.fnmatch_lines(["*no score changed in*"])
 
 
 def test_a_shared_fixture_is_set_up_once_and_may_fail_at_its_end(saved, monkeypatch):

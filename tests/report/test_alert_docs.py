@@ -41,7 +41,7 @@ def test_from_telemetry_to_a_gate(pytester, capsys):
         return pytester.runpytest_subprocess(*arguments, "-p", "no:randomly")
 
     pytester.makepyfile(test_alerts=gate)
-    result = run(first)
+    result = run([*first, "-v"])
     assert result.ret == 0
     result.stdout.fnmatch_lines(
         ["*time_to_alert is * below the ceiling of 10 min", "caught 3 of 3*"]
@@ -79,4 +79,4 @@ def test_the_protocols_example(pytester):
     pytester.makepyfile(example)
     result = pytester.runpytest_subprocess("--tsb-ad-demo", "-mslow", "-pno:randomly")
     assert result.ret == 0
-    result.stdout.fnmatch_lines(["weighted event_recall is * above the floor of *"])
+    result.stdout.fnmatch_lines(["*PASSED, * weighted event_recall is * above the floor of *"])

@@ -98,7 +98,8 @@ def test_the_page_has_the_verdict_first_and_then_the_reasons(regression):
 def test_the_summary_has_the_verdict_first_and_then_the_reasons(regression):
     page = from_markdown(as_markdown(regression()))
     assert page.texts[0] == "❌ FAILED: Anomaly detection"
-    assert "1 file worse, 0 better, 2 unchanged; auc_roc 0.9" in page.texts[3]
+    assert page.texts[3].startswith("regression: ")
+    assert "1 file worse, 0 better, 2 unchanged; auc_roc 0.9" in page.texts[4]
     assert "broken AUC-ROC 0.998 0.002 0.978 -0.997 worse" in page.text
     assert "set AUC-ROC 0.998 0.500" in page.text
     assert "left out: empty (no positives)" in page.text
