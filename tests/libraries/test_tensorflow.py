@@ -21,3 +21,22 @@ def test_tensorflow_and_keras_follow_the_seed():
     first, other, again = (line.split() for line in lines)
     assert first == again
     assert not set(first) & set(other)
+
+
+def test_a_traced_function_is_not_saved_as_free_of_noise(pytester):
+    pytester.makepyfile("""
+        import pytest
+        import tensorflow as tf
+
+        @tf.function
+        def weights():
+            return tf.random.uniform([3])
+
+        @pytest.mark.tsb_ad(max_dim=3)
+        @pytest.mark.tsb_ad_baseline
+        def test_it(tsb_ad_m_series, tsb_ad):
+            tsb_ad.evaluate(lambda train, test: abs(test) @ weights().numpy()[: test.shape[1]])
+    """)
+    result = pytester.runpytest_subprocess("--tsb-ad-demo", "--tsb-ad-save-baseline")
+    result.stdout.fnmatch_lines(["*gives other scores in a new process"])
+    assert (result.ret, list(pytester.path.glob("*.json"))) == (1, [])

@@ -67,11 +67,7 @@ def test_results_of_format_1_open_whole():
     # Format 2 stores no column of the data, but those of an older file are there to be drawn.
     for file, trace in test.pop("traces").items():
         assert holds(json.loads(encode(evaluation.files[file].trace)), trace)
-    del (
-        test["plan"]["gate"]["baseline"],
-        test["verdict"]["notes"],
-        test["verdict"]["headline"],
-    )  # they are worded afresh
+    del test["plan"]["gate"]["baseline"], test["verdict"]["notes"]  # the notes are worded afresh
     assert evaluation.plan.gate.baseline == load_baseline(HERE / "format1/baseline.json")
     assert holds(new, old | {"format": 3})
 
