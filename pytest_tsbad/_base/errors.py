@@ -9,6 +9,10 @@ class TsbadError(ValueError):
     """Bad input. The message names the cause, so it is shown without a traceback."""
 
 
+class OneSidedError(TsbadError):
+    """A series lies wholly before or after the time in `train=`, so it cannot be judged."""
+
+
 def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise TsbadError(f"unknown {name} {value!r}: choose from {', '.join(choices)}")

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timezone
+from datetime import date
 from functools import cached_property
 from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
-from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.errors import OneSidedError, TsbadError
+from pytest_tsbad._base.spelling import Spelling
 
 if TYPE_CHECKING:
     import numpy as np
@@ -33,35 +35,43 @@ class Data:
     train_end: int
     times: Times | None = None  # datetime64[ns], one for each row; None without a real clock
     timezone: str | None = None  # the source's zone, if it had one: `times` are then in UTC
+    incidents: Times | None = None  # the start and end of each, if a log gave the labels
+    spelling: Spelling = field(default_factory=Spelling)  # by which a later `train=` is read
 
     def __post_init__(self) -> None:
-        for array in self.values, self.labels, self.times:
+        for array in self.values, self.labels, self.times, self.incidents:
             if array is not None:
                 array.flags.writeable = False
 
     def split(self, train: Train, name: str) -> Data:
         """The same data with another train split. `name` is for messages."""
-        if (moment := as_moment(train)) is not None:
-            train = self._rows_before(moment, f"{name}: train={train!r}")
+        if is_moment(train):
+            train = self._rows_before(train, name)
         return replace(self, train_end=train_rows(train, len(self.labels), name))
 
-    def _rows_before(self, moment: datetime, option: str) -> int:
+    def _rows_before(self, train: Train, name: str) -> int:
+        option = f"{name}: train={train!r}"
         if self.times is None:
             raise TsbadError(
-                f"{option} is a time, but the series has no times; name their column in time=, "
-                "and pass dayfirst= if its dates can be read in two ways"
+                f"{option} is a time, but the series has no times; name their column in time="
             )
-        if moment.tzinfo and not self.timezone:
-            raise TsbadError(f"{option} has a zone, but the series' times have no time zone")
-        if self.timezone and not moment.tzinfo:
+        tick, zoned = _read_train(train, self.spelling)
+        if zoned and not self.timezone:
+            raise TsbadError(
+                f"{option} has a zone, but the series' times have no time zone; "
+                "pass theirs in timezone="
+            )
+        if self.timezone and not zoned:
             raise TsbadError(
                 f"{option} has no zone, but the series' times are in {self.timezone}; "
-                "write it as in 2026-03-03T00:00Z"
+                "write it as in 2026-03-03T00:00Z, or pass timezone="
             )
-        if moment.tzinfo:
-            moment = moment.astimezone(timezone.utc).replace(tzinfo=None)
-        later = self.times >= self.times.dtype.type(moment)
-        return int(later.argmax()) if later.any() else len(later)
+        later = self.times.astype("datetime64[ns]", copy=False).view("int64") >= tick
+        if later[0]:
+            raise OneSidedError(f"{option} leaves none to train on, as the series starts later")
+        if not later.any():
+            raise OneSidedError(f"{option} leaves none to test, as the series ends earlier")
+        return int(later.argmax())
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +85,7 @@ class Series:
     split: str | None = field(default=None, repr=False)  # the official list: "eval" or "tuning"
     # Tells the number of columns without a full load, for `max_dim=`.
     count_dims: Callable[[], int] | None = field(default=None, repr=False)
+    split_by_time: bool = field(default=False, repr=False)  # so it may lie wholly on one side
 
     @cached_property
     def data(self) -> Data:
@@ -126,26 +137,44 @@ class Series:
 
     def with_train(self, train: Train) -> Series:
         """The same series with another train split: a number of rows, a fraction, or a time."""
-        return replace(self, load=lambda: self.data.split(train, self.name))
+        by_time = self.split_by_time or is_moment(train)
+        return replace(self, load=lambda: self.data.split(train, self.name), split_by_time=by_time)
 
     def __getstate__(self) -> dict[str, object]:
         """A worker process is sent the way to load a series, and not its data."""
         return {name: value for name, value in vars(self).items() if name != "data"}
 
 
-def check_train(train: object) -> None:
-    """Refuse a `train=` that no series could satisfy, before any is loaded."""
-    if as_moment(train) is None:
+def safe_name(name: str) -> str:
+    """Score files are named after series, on any file system."""
+    return re.sub(r"[^\w.@+=-]+", "-", name.strip())
+
+
+def check_train(train: object, spelling: Spelling | None = None) -> None:
+    """Refuse a `train=` that no series could satisfy. A time is read if its `spelling` is known."""
+    if not is_moment(train):
         train_rows(train, 2**62, "train")
+    elif spelling:
+        _read_train(train, spelling)
 
 
-def as_moment(train: object) -> datetime | None:
-    if isinstance(train, Real):
-        return None
+def is_moment(train: object) -> bool:
+    """Whether it is meant as a time. Any spelling of a day has at least four digits."""
+    return not isinstance(train, Real) and sum(map(str.isdigit, str(train))) >= 4
+
+
+def _read_train(train: object, spelling: Spelling) -> tuple[int, bool]:
+    """Nanoseconds since 1970, and whether they have a zone."""
+    import pandas as pd  # late, since every pytest run imports this module
+
+    from pytest_tsbad._base.times import BadTimeError, in_zone, read_moments
+
     try:
-        return datetime.fromisoformat(str(train).replace("Z", "+00:00"))
-    except ValueError:
-        return None
+        moments = read_moments(pd.Series([str(train)]), spelling)
+        moments = in_zone(moments, spelling.timezone, in_order=False)
+    except BadTimeError as error:
+        raise TsbadError(f"train= is {train!r}, {error.cause}") from None
+    return int(moments.ticks[0]), bool(moments.timezone)
 
 
 def train_rows(train: object, rows: int, name: str) -> int:

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from pytest_tsbad._base.errors import TsbadError, some
+from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._base.series import Data
+from pytest_tsbad._base.spelling import Spelling
+from pytest_tsbad._base.times import epoch_unit
+from pytest_tsbad.corpus._clock import read_clock
+from pytest_tsbad.corpus._log import Log, label_rows
 from pytest_tsbad.corpus._table import MISSING, TRUTH, Header, Table, is_number
-from pytest_tsbad.corpus._times import (
-    Incident,
-    epoch_unit,
-    find_clock,
-    in_zone,
-    label_incidents,
-    real_clock,
-)
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from pytest_tsbad._base.series import Floats, Labels
 
 MAX_POSITIVES_DROPPED = 0.1
@@ -38,6 +35,7 @@ _CLOCK_NAME = re.compile(
     r"([ _]\(?(s|ms|us|ns|utc)\)?)?",
     re.IGNORECASE,
 )
+_METRIC_NAME = re.compile(r"_*(metric([ _]?name)?|name|field|measurement|variable)_*", re.I)
 
 
 @dataclass(frozen=True)
@@ -47,18 +45,24 @@ class Roles:
     label: str | None = "Label"  # None where incidents give the labels
     anomalous: tuple[object, ...] = ()
     time: tuple[str, ...] | None = None  # None when nobody has said
-    dayfirst: bool | None = None
+    spelling: Spelling = field(default_factory=Spelling)
     by: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
-    timezone: str | None = None
     has_options: bool = True  # False for a public corpus, whose messages cannot advise any
 
     def others(self, header: Header) -> list[int]:
         """The columns that no option takes out: features, and clocks that are yet to be found."""
         label = () if self.label is None else (self.label,)
-        taken = {*map(header.only, (*label, *(self.time or ()), *self.by, *self.ignore))}
+        taken = {*map(header.only, (*label, *(self.time or ()), *self.by))}
+        taken.update(header.matching(self.ignore))
         return [i for i in range(len(header.names)) if i not in taken]
+
+    def wanted(self, header: Header) -> list[int]:
+        """Those of the `others` that may be features, in the order of `columns`."""
+        others = self.others(header)
+        return [i for i in header.matching(self.columns) if i in others] if self.columns else others
 
     def advice(self, text: str) -> str:
         return text if self.has_options else "; remove it, or use csv_series"
@@ -68,41 +72,50 @@ def named_like_clock(name: str) -> bool:
     return bool(_CLOCK_NAME.fullmatch(name))
 
 
-def read_data(table: Table, roles: Roles, incidents: Sequence[Incident] = ()) -> Data:
-    """One series' checked data, which has no train split yet and may hold NaN."""
-    header, others = table.header, roles.others(table.header)
-    kept = [*map(header.only, roles.keep)]
-    found = [i for i in others if i not in kept and _is_clock(table, i, roles)]
-    found.sort(key=lambda i: not named_like_clock(header.names[i]))  # `time` before `received`
-    times = [*map(header.only, roles.time or ()), *found]
-    features = [i for i in others if i not in found]
+def read_data(table: Table, roles: Roles, log: Log | None = None) -> tuple[Table, Data]:
+    """The table with its oldest row first, and its data, which has no split and may hold NaN."""
+    header, wanted = table.header, roles.wanted(table.header)
+    _refuse_long_table(table, roles)
+    kept = header.matching(roles.keep)
+    named = [i for name in roles.columns for i in header.find(name)]
+    unsure = [i for i in roles.others(header) if i not in kept and i not in named]
+    found = [i for i in unsure if _is_clock(table, i, roles, i in wanted)]
+    features = [i for i in wanted if i not in found]
     if not features:
         raise TsbadError(f"{header.source}: has no column of values, only {header.listed()}")
-    clock = find_clock(table, times, roles.dayfirst)
-    clock = clock and in_zone(table, clock, roles.timezone)
+    told = [header.only(name) for name in roles.time or ()]
+    advice = roles.advice(". To do without times, name the column in ignore= and not in time=")
+    table, clock = read_clock(table, told, found, roles.spelling, advice)
     values = table.numbers(features, _text_advice(table, features) if roles.has_options else "")
     if roles.label is not None:
         labels = read_labels(table, header.only(roles.label), roles)
-    elif clock and clock.real:
-        labels = label_incidents(clock, incidents, header.source)
+    elif clock and log:
+        labels = label_rows(clock, log, header.source)
     else:
-        if times:
-            real_clock(table, times[0], roles.dayfirst)  # to name the cell, if one is at fault
         raise TsbadError(
-            f"{header.source}: events= needs each row's time; name its column in time="
+            f"{header.source}: events= needs each row's time, with its date; "
+            "name that column in time="
         )
     names = tuple(header.names[i] for i in features)
-    refused = [
-        (repr(names[i]), fault)
-        for i in sorted({*_maybe_counters(values), *_maybe_labels(values, labels)})
-        if features[i] not in kept and (fault := _giveaway(values, i, labels, roles))
-    ]
-    if refused:
-        (name, fault), *more = refused
-        also = f". Also refused: {some([other for other, _ in more])}" if more else ""
-        raise TsbadError(f"{header.source}: column {name} {fault}{also}")
-    data = Data(names, values, labels, 0)
-    return replace(data, times=clock.times, timezone=clock.timezone) if clock else data
+    _refuse_giveaways(header, names, values, labels, [i in kept for i in features], roles)
+    data = Data(names, values, labels, 0, spelling=roles.spelling)
+    if clock:
+        data = replace(data, times=clock.ticks.view("datetime64[ns]"), timezone=clock.timezone)
+    return table, replace(data, incidents=log.spans.view("datetime64[ns]")) if log else data
+
+
+def _refuse_long_table(table: Table, roles: Roles) -> None:
+    header = table.header
+    for value in header.find("value") + header.find("_value"):
+        for column in roles.others(header):
+            name, cells = header.names[column], table.frame[column]
+            if _METRIC_NAME.fullmatch(name) and cells.dtype.kind == "O" and cells.nunique() > 1:
+                raise TsbadError(
+                    f"{header.source}: is a long table, with a row for each metric in {name!r}. "
+                    "Give frame_series a function that returns a column for each metric, by "
+                    f"pandas' pivot(index=..., columns={name!r}, values={header.names[value]!r}). "
+                    f"To judge each metric alone, add {name!r} to by="
+                )
 
 
 def _text_advice(table: Table, features: list[int]) -> str:
@@ -138,13 +151,13 @@ def read_labels(table: Table, column: int, roles: Roles) -> Labels:
     words, wanted = [*map(_word, distinct)], [*map(_word, roles.anomalous)]
     if (empty := np.isin(words, ["", "nan"]) | pd.isna(distinct)).any():
         raise table.fault(int(empty[which].argmax()), f"column {name!r} is empty or NaN")
-    # A series may well lack a value, so only a near miss is taken for a mistake.
-    usual = words[np.bincount(which).argmax()]
+    # The most frequent other word means normal, even if it is as near as "normal" to "abnormal".
+    usual = words[(np.bincount(which) * ~np.isin(words, wanted)).argmax()]
     unlisted = [word for word in words if word not in (*wanted, usual)]
-    for word in (word for word in wanted if word not in words):
+    for word in wanted:
         for near in get_close_matches(word, unlisted, cutoff=0.8):
             if re.sub(r"\d", "", near) != re.sub(r"\d", "", word):  # fault2 is no slip for fault1
-                cause = f"but anomalous= has {roles.anomalous}; is it misspelt?"
+                cause = f"but anomalous= has {roles.anomalous}; if one is misspelt, list both"
                 raise table.bad_cell(int((which == words.index(near)).argmax()), column, cause)
     return np.isin(words, wanted)[which].astype(np.int8)
 
@@ -158,14 +171,13 @@ def _word(value: object) -> str:
 # Columns that would give the answer away
 
 
-def _is_clock(table: Table, column: int, roles: Roles) -> bool:
+def _is_clock(table: Table, column: int, roles: Roles, is_wanted: bool) -> bool:
     """Whether it holds dates, or is named like a clock and holds text or runs like one."""
-    name = table.header.names[column]
-    if column in table.dates:
+    name, cells = table.header.names[column], table.frame[column]
+    if cells.dtype.kind == "M":
         return True
     if not named_like_clock(name):
         return False
-    cells = table.frame[column]
     if cells.dtype.kind not in "fiub":
         top = {str(cell).strip().lower() for cell in cells.iloc[:20]} - {*MISSING, *TRUTH}
         if sum(not re.fullmatch(r"[-+]?[\d,]*\.?\d+", cell) for cell in top) > len(top) / 2:
@@ -176,7 +188,7 @@ def _is_clock(table: Table, column: int, roles: Roles) -> bool:
         return False
     if _is_steady(np.diff(table.numbers([column])[:, 0])):
         return True
-    if roles.time is None:
+    if roles.time is None and is_wanted:
         raise TsbadError(
             f"{table.header.source}: column {name!r} is named like a time or an index, but does "
             "not run in order" + roles.advice("; name it in time=, ignore= or keep=")
@@ -211,21 +223,47 @@ def _maybe_labels(values: Floats, labels: Labels) -> list[int]:
     return np.flatnonzero(changes.sum(axis=0) <= len(sample) / 5).tolist()
 
 
+def _refuse_giveaways(
+    header: Header,
+    names: tuple[str, ...],
+    values: Floats,
+    labels: Labels,
+    kept: list[bool],
+    roles: Roles,
+) -> None:
+    suspects = {*_maybe_counters(values), *_maybe_labels(values, labels)}
+    refused = {}
+    for index, name in enumerate(names):
+        if kept[index]:
+            continue
+        if roles.has_options and roles.label and _named_like_label(name, roles.label):
+            refused[name] = f"is named like the label {roles.label!r}, and may give it away"
+        elif index in suspects and (fault := _giveaway(values, index, labels, roles)):
+            refused[name] = fault
+    if refused:
+        name, fault = next(iter(refused.items()))
+        advice = f". Leave out all such columns with ignore={list(refused)}"
+        advice += ", or name a real measurement in keep="
+        raise TsbadError(f"{header.source}: column {name!r} {fault}{roles.advice(advice)}")
+
+
+def _named_like_label(name: str, label: str) -> bool:
+    """As `label_old` is like `label`, and `is_anomaly_2` like `is_anomaly_1`."""
+    stem = re.sub(r"(label|anomaly|fault|attack)[\W_].*|[\W_]*\d+$", r"\1", label.strip().lower())
+    return bool(stem and re.fullmatch(rf"{re.escape(stem)}s?([\W\d_].*)?", name.lower()))
+
+
 def _giveaway(values: Floats, index: int, labels: Labels, roles: Roles) -> str | None:
     """Why a detector could score well on this column without finding anything, if it could."""
     known = ~np.isnan(values[:, index])
     column = values[known, index]
     if len(column) >= MIN_COUNTER_ROWS and _is_counter(column, roles):
+        if epoch_unit(column):
+            return "looks like epoch timestamps; name it in time= if it gives the rows' times"
         how = "only ever rises" if np.sign(np.diff(column)).sum() > 0 else "only ever falls"
-        what = "looks like epoch timestamps" if epoch_unit(column) else f"{how}, as a counter does"
-        return what + roles.advice(
-            "; name it in time= or ignore=, as a detector would score how late a row is. "
-            "If it is a measurement, name it in keep="
-        )
-    if values.shape[1] > 1 and _is_label(column, labels[known] == 1):
-        return "gives the label away" + roles.advice(
-            "; name it in ignore=. If it is a measurement, name it in keep="
-        )
+        return f"{how}, as a counter does, so a detector would score how late a row is"
+    if values.shape[1] > 1 and _is_label(column, labels[known] == 1, roles):
+        return "gives the label away"
     return None
 
 
@@ -246,7 +284,7 @@ def _is_counter(column: Floats, roles: Roles) -> bool:
     return bool(never_back or restarts or (rarely_back and roles.has_options) or is_time)
 
 
-def _is_label(column: Floats, anomalous: np.ndarray[tuple[int], np.dtype[np.bool_]]) -> bool:
+def _is_label(column: Floats, anomalous: NDArray[np.bool_], roles: Roles) -> bool:
     """A real switch also moves in normal rows, or moves within an event and not at its ends."""
     if anomalous.all() or not anomalous.any():
         return False
@@ -254,7 +292,10 @@ def _is_label(column: Floats, anomalous: np.ndarray[tuple[int], np.dtype[np.bool
     moves, edges = column[1:] != column[:-1], anomalous[1:] != anomalous[:-1]
     overlap = np.count_nonzero(on & anomalous) / np.count_nonzero(on | anomalous)
     is_flag = on.any() and np.ptp(column[on]) == 0
-    marks_events = on.any() and not (on & ~anomalous).any() and not (moves & ~edges).any()
+    # A public corpus has no keep= to plead for a count of errors.
+    marks_most = roles.has_options and overlap > 0.5
+    marks_events = on.any() and not on[~anomalous].any()
+    marks_events = marks_events and (marks_most or not (moves & ~edges).any())
     starts = np.flatnonzero(edges & anomalous[1:]) + 1
     marks_starts = (
         len(starts) and on[starts].all() and on.mean() < 0.02 and not on[1:][~moves].any()
@@ -276,8 +317,11 @@ def without_gaps(table: Table, data: Data, missing: str | None = None, advice: s
         raise table.fault(row, f"column {data.columns[column]!r} is empty or NaN{advice}")
     if missing == "fill":
         if (empty := gaps[train].all(axis=0)).any():
-            name = data.columns[empty.argmax()]
-            raise TsbadError(f"{source}: column {name!r} is empty throughout the train split")
+            names = [data.columns[i] for i in np.flatnonzero(empty)]
+            raise TsbadError(
+                f"{source}: column {names[0]!r} is empty throughout the train split; "
+                f"leave out all such columns with ignore={names}"
+            )
         return replace(data, values=pd.DataFrame(data.values).ffill().bfill().to_numpy())
     keep = np.asarray(~gaps.any(axis=1))
     for side, rows in ("train", keep[train]), ("test", keep[data.train_end :]):

@@ -30,7 +30,7 @@ ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDec
 
 _ENDING = re.compile(
     r"(?:\.(?P<text>[ct]sv|txt|out|dat))?(?:\.(?P<packed>gz|bz2|xz|zst|zip))?$"
-    r"|\.(?P<binary>xlsx?|ods|parquet|pq)$",
+    r"|\.(?P<binary>xlsx?|ods|pq|parquet(?:\.(?:gzip|snappy|zstd))?)$",
     re.IGNORECASE,
 )
 _NOTES = re.compile(r"(readme.*|licen[cs]e(-.*)?|notice)\.txt", re.IGNORECASE)
@@ -70,7 +70,7 @@ class File:
 
     @property
     def is_parquet(self) -> bool:
-        return self.ending in (".parquet", ".pq")
+        return self.ending.startswith((".parquet", ".pq"))
 
     def __str__(self) -> str:
         return str(self.location)

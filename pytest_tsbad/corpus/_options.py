@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,10 +27,17 @@ class Options(NamedTuple):
     anomalous: object
     events: Frame | PathLike | None
     time: Names | None
+    time_format: str | None
     dayfirst: bool | None
     timezone: str | None
     by: Names | None
+    columns: Names | None
     ignore: Names | None
     keep: Names | None
     train: Train
     missing: Missing | None
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Options:
+        """From the arguments of a function that takes them all."""
+        return cls(*(arguments[name] for name in cls._fields))

@@ -11,20 +11,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
-from unicodedata import normalize
-from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
 from pytest_tsbad._base.errors import TsbadError, require_choice, some
-from pytest_tsbad._base.series import Data, Series, Train, as_moment, check_train
-from pytest_tsbad.corpus._columns import Roles, read_data, without_gaps
+from pytest_tsbad._base.series import Data, Series, Train, check_train, is_moment, safe_name
+from pytest_tsbad._base.spelling import Spelling
+from pytest_tsbad.corpus._columns import Roles, named_like_clock, read_data, without_gaps
 from pytest_tsbad.corpus._demo import demo_corpus
-from pytest_tsbad.corpus._files import MAX_FILES, File, absolute, is_zip, list_files, table_files
+from pytest_tsbad.corpus._files import File, absolute, is_zip, list_files, table_files
 from pytest_tsbad.corpus._kinds import KINDS
 from pytest_tsbad.corpus._listing import Corpus, by_name, counted, guess_kind, kinds_in, open_corpus
+from pytest_tsbad.corpus._log import Log, key_columns, read_logs
 from pytest_tsbad.corpus._options import (
     DEFAULT_TRAIN,
     Frame,
@@ -34,14 +34,14 @@ from pytest_tsbad.corpus._options import (
     Options,
     PathLike,
 )
+from pytest_tsbad.corpus._parquet import read_parquet
 from pytest_tsbad.corpus._readers import count_dims
-from pytest_tsbad.corpus._table import Header, Table, header_naming, read_table
-from pytest_tsbad.corpus._times import Incident, read_incidents
+from pytest_tsbad.corpus._table import Table, header_naming, read_table
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    Groups = dict[str, NDArray[np.intp]]  # the rows of each series that `by=` finds in a table
+    from pytest_tsbad.corpus._table import Groups
 
 # Nobody keeps a series in these, so passing over them needs no word.
 _NO_DATA = re.compile(
@@ -69,9 +69,11 @@ def csv_corpus(
     anomalous: object = None,
     events: Frame | PathLike | None = None,
     time: Names | None = None,
+    time_format: str | None = None,
     dayfirst: bool | None = None,
     timezone: str | None = None,
     by: Names | None = None,
+    columns: Names | None = None,
     ignore: Names | None = None,
     keep: Names | None = None,
     train: Train = DEFAULT_TRAIN,
@@ -79,12 +81,11 @@ def csv_corpus(
 ) -> Corpus:
     """List a team's own files. `path` is one, a folder, a zip or a pattern.
 
-    `label`, `anomalous`, `events`, `time`, `dayfirst`, `timezone`, `by`, `ignore`, `keep`, `train`
-    and `missing` are as for `csv_series`. Relative paths start at `root`.
+    `label`, `anomalous`, `events`, `time`, `time_format`, `dayfirst`, `timezone`, `by`, `columns`,
+    `ignore`, `keep`, `train` and `missing` are as for `csv_series`.
+    Relative paths start at `root`.
     """
-    options = Options(
-        label, anomalous, events, time, dayfirst, timezone, by, ignore, keep, train, missing
-    )
+    options = Options.among(locals())
     return _file_corpus(path, root, options, only_parquet=False)
 
 
@@ -96,9 +97,11 @@ def frame_corpus(
     anomalous: object = None,
     events: Frame | PathLike | None = None,
     time: Names | None = None,
+    time_format: str | None = None,
     dayfirst: bool | None = None,
     timezone: str | None = None,
     by: Names | None = None,
+    columns: Names | None = None,
     ignore: Names | None = None,
     keep: Names | None = None,
     train: Train = DEFAULT_TRAIN,
@@ -106,31 +109,31 @@ def frame_corpus(
 ) -> Corpus:
     """List the series of `source`: a DataFrame, a function that returns one, a mapping, or Parquet.
 
-    `label`, `anomalous`, `events`, `time`, `dayfirst`, `timezone`, `by`, `ignore`, `keep`, `train`
-    and `missing` are as for `csv_series`. Relative paths start at `root`.
+    `label`, `anomalous`, `events`, `time`, `time_format`, `dayfirst`, `timezone`, `by`, `columns`,
+    `ignore`, `keep`, `train` and `missing` are as for `csv_series`.
+    Relative paths start at `root`.
     """
-    options = Options(
-        label, anomalous, events, time, dayfirst, timezone, by, ignore, keep, train, missing
-    )
+    options = Options.among(locals())
     if isinstance(source, str | os.PathLike):
         return _file_corpus(source, root, options, only_parquet=True)
     roles, entries = _roles(options), []
     frames = source if isinstance(source, Mapping) else {"frame": source}
+    if not frames:
+        raise TsbadError("the mapping of names to DataFrames is empty")
     for key, frame in frames.items():
-        name, title = _safe(str(key)), f"the DataFrame {key!r}" if frames is source else "DataFrame"
+        name = safe_name(str(key))
+        title = f"the DataFrame {key!r}" if frames is source else "DataFrame"
         part = partial(_frame_table, frame, title)
         if not roles.by:
             size = 0 if callable(frame) else 8 * part().frame.size
             entries.append(_Entry(name, "frames", size, (part,)))
             continue
-        table = part()
+        table = _joined([part()])
         # Split at once, so that a series takes only its own rows to a worker process.
         for value, rows in _groups(table, roles).items():
             own = partial(replace, _take(table, rows, value))
             member = f"{name}-{value}" if frames is source else value
             entries.append(_Entry(member, name, 8 * len(rows) * table.frame.shape[1], (own,)))
-    if not entries:
-        raise TsbadError("the mapping of names to DataFrames is empty")
     series = _series(entries, roles, root, options)
     return Corpus("DataFrames", series, f"{len(series)} series")
 
@@ -171,7 +174,13 @@ def _roles(options: Options) -> Roles:
         require_choice("missing", options.missing, get_args(Missing))
     if options.dayfirst not in (None, True, False):
         raise TsbadError(f"dayfirst={options.dayfirst!r} must be True or False")
-    check_train(options.train)
+    if (form := options.time_format) is not None:
+        try:
+            pd.to_datetime(["?"], format=form, errors="coerce")
+            if "%" not in form:  # pandas has words such as "mixed", under which it guesses
+                raise ValueError("it has no directive, such as %Y")
+        except (ValueError, TypeError, re.error) as error:
+            raise TsbadError(f"time_format={form!r} is no format for strptime: {error}") from None
     if (zone := options.timezone) is not None:
         try:
             zone = ZoneInfo(str(zone)).key
@@ -180,9 +189,14 @@ def _roles(options: Options) -> Roles:
                 f"timezone={zone!r} is not the name of a zone, such as 'Europe/Berlin' or 'UTC'"
             ) from error
 
-    by, ignore, keep = (_names(name, getattr(options, name)) for name in ("by", "ignore", "keep"))
+    spelling = Spelling(form, options.dayfirst, zone)
+    check_train(options.train, spelling)
+    lists = [_names(name, getattr(options, name)) for name in ("by", "columns", "ignore", "keep")]
+    if options.columns is not None and not options.columns:
+        raise TsbadError("columns= names no column")
     time = None if options.time is None else _names("time", options.time)
-    return Roles(label, _listed(options.anomalous), time, options.dayfirst, by, ignore, keep, zone)
+    by, columns, ignore, keep = lists
+    return Roles(label, _listed(options.anomalous), time, spelling, by, columns, ignore, keep)
 
 
 def _names(option: str, given: Names | None) -> tuple[str, ...]:
@@ -198,11 +212,6 @@ def _listed(given: Any) -> tuple[Any, ...]:
     return tuple(given) if isinstance(given, list | tuple | set) else (given,)
 
 
-def _safe(name: str) -> str:
-    """Score files are named after series, on any file system."""
-    return re.sub(r"[^\w.@+=-]+", "-", name.strip())
-
-
 # Listing
 
 
@@ -216,6 +225,8 @@ def _file_corpus(given: PathLike, root: Path, options: Options, only_parquet: bo
         listed = list_files(path)
     if isinstance(events := options.events, str | os.PathLike):
         listed = [file for file in listed if file.path != absolute(events, root)]
+    if any(file.is_parquet for file in listed):
+        listed = [file for file in listed if not _is_scaffolding(file, path)]
     files = listed
     if path.is_dir() or is_zip(path):
         files = table_files([f for f in listed if f.is_parquet or not only_parquet], also=".dat")
@@ -241,6 +252,14 @@ def _file_corpus(given: PathLike, root: Path, options: Options, only_parquet: bo
     return Corpus(path.name, series, coverage)
 
 
+def _is_scaffolding(file: File, top: Path) -> bool:
+    """Spark keeps unfinished parts in `_temporary`, and reads no folder that is named so."""
+    folders = file.location.parts[len(top.parts) : -1]
+    return (file.is_parquet or not file.ending) and any(
+        re.fullmatch("_[^=]*", one) for one in folders
+    )
+
+
 def _file_entries(files: list[File], roles: Roles, top: Path) -> list[_Entry]:
     """A series for each file. Files that share a name are told apart by their folders."""
     counts, entries = Counter(file.stem.lower() for file in files), []
@@ -260,59 +279,43 @@ def _entries_by(files: list[File], roles: Roles, dataset: str) -> list[_Entry]:
     parts, sizes = defaultdict(list), Counter[str]()
     for file in files:
         # Listing happens in every process, also in those that will load nothing.
-        keys = _read_parquet(file, roles, only_by=True) if file.is_parquet else None
+        keys = read_parquet(file, roles.by, only_by=True) if file.is_parquet else None
         groups = _groups(keys, roles) if keys else _grouped(file, roles)[1]
         total = sum(map(len, groups.values()))
         for value, rows in groups.items():
             parts[value].append(partial(_group_table, file, roles, value))
             sizes[value] += file.size * len(rows) // total
+    if not parts:
+        raise TsbadError(f"{files[0]}: has no rows, and no other file has any")
     return [_Entry(value, dataset, sizes[value], tuple(parts[value])) for value in parts]
 
 
 def _series(
     entries: list[_Entry], roles: Roles, root: Path, options: Options
 ) -> tuple[Series, ...]:
-    incidents = _incidents(options.events, roles, root, [entry.name for entry in entries])
-    train, series = options.train, []
-    if roles.timezone and (moment := as_moment(train)) and not moment.tzinfo:
-        train = moment.replace(tzinfo=ZoneInfo(roles.timezone)).isoformat()
+    logs, series = {}, []
+    if options.events is not None:
+        table = _log_table(options.events, roles, root)
+        logs = read_logs(table, [entry.name for entry in entries], roles.by, roles.spelling)
+    train, by_time = options.train, is_moment(options.train)
     for entry in entries:
-        load = partial(_load, entry.parts, roles, incidents[entry.name], train, options.missing)
+        load = partial(_load, entry.parts, roles, logs.get(entry.name), train, options.missing)
         file = entry.text_file
         dims = partial(count_dims, file, roles, load) if file else partial(_loaded_dims, load)
-        name = _safe(entry.name) if roles.by else entry.name
-        one = Series(name, entry.dataset, load, entry.size, count_dims=dims)
+        name = safe_name(entry.name) if roles.by else entry.name
+        one = Series(name, entry.dataset, load, entry.size, count_dims=dims, split_by_time=by_time)
         series.append((one, str(file or repr(entry.name))))
     return by_name(series)
 
 
-def _incidents(
-    events: Frame | PathLike | None, roles: Roles, root: Path, names: list[str]
-) -> dict[str, list[Incident]]:
-    """Each series' incidents, from a table of `start`, `end` and the columns that name it."""
-    found: dict[str, list[Incident]] = {name: [] for name in names}
-    if events is None:
-        return found
+def _log_table(events: Frame | PathLike, roles: Roles, root: Path) -> Table:
     if not isinstance(events, str | os.PathLike):
-        table = _frame_table(events, "events=")
-    elif (file := File.at(absolute(events, root))).is_parquet:
-        table = _read_parquet(file, Roles())
-    else:
-        header = header_naming(file, "start")
-        keys = [i for name in (*roles.by, "series") for i in header.find(name)]
-        table = read_table(file, header, [], keys)
-    key = ("series",) if table.header.find("series") or not roles.by else roles.by
-    if len(names) == 1 and not table.header.find(key[0]):
-        groups = {names[0]: np.arange(len(table.frame))}
-    else:
-        groups = _groups(table, Roles(by=key))
-    incidents = read_incidents(table, roles.dayfirst, roles.timezone)
-    for name, rows in groups.items():
-        if name not in found:
-            cause = f"the incident is for {name!r}, but the series are {some(names)}"
-            raise table.fault(int(rows[0]), cause)
-        found[name] = [incidents[row] for row in rows]
-    return found
+        return _frame_table(events, "events=")
+    if (file := File.at(absolute(events, root))).is_parquet and file.size:
+        return read_parquet(file)
+    header = header_naming(file, "start")
+    text = [*key_columns(header, roles.by), *header.find("start"), *header.find("end")]
+    return read_table(file, header, [], text, may_be_empty=True)
 
 
 # Loading
@@ -321,19 +324,18 @@ def _incidents(
 def _load(
     parts: Sequence[Callable[[], Table]],
     roles: Roles,
-    incidents: list[Incident],
+    log: Log | None,
     train: Train,
     missing: str | None,
 ) -> Data:
     table = _joined([part() for part in parts])
-    if roles.label is None and any(
-        i in roles.others(table.header) for i in table.header.find("label")
-    ):
+    if log and {*table.header.find("label")} & {*roles.wanted(table.header)}:
         raise TsbadError(
             f"{table.header.source}: has a column 'label', but events= gives the labels; "
             "name it in ignore="
         )
-    data = read_data(table, roles, incidents).split(train, table.header.source)
+    table, data = read_data(table, roles, log)
+    data = data.split(train, table.header.source)
     advice = "; pass missing='fill' or missing='drop' to allow that"
     return without_gaps(table, data, missing, advice)
 
@@ -351,62 +353,20 @@ def _frame_table(frame: Frame, title: str) -> Table:
 
 def _file_table(file: File, roles: Roles) -> Table:
     if file.is_parquet:
-        return _read_parquet(file, roles)
+        return read_parquet(file, roles.by)
     header = header_naming(
         file, next(filter(None, (roles.label, *roles.by, *(roles.time or ()))), None)
     )
     words = [roles.label] if roles.label and roles.anomalous else []
-    return read_table(file, header, roles.others(header), [*map(header.only, (*roles.by, *words))])
-
-
-def _read_parquet(file: File, roles: Roles, only_by: bool = False) -> Table:
-    """A folder such as `host=web1` above the file stands for a `by` column, as in Hive's layout."""
-    try:
-        import pyarrow
-        import pyarrow.parquet
-    except ImportError as error:
-        raise TsbadError(f"{file}: Parquet needs pyarrow: pip install pyarrow") from error
-    with file.open_bytes() as stream:
-        try:
-            source = stream if file.member else str(file.path)  # a path is read without the GIL
-            header = Header(str(file), tuple(pyarrow.parquet.read_schema(source).names))
-            keys = [header.names[i] for name in roles.by for i in header.find(name)]
-            parquet = pyarrow.parquet.ParquetFile(source, read_dictionary=keys)
-            cells = parquet.read(keys or header.names[:1] if only_by else None)
-            frame = cells.to_pandas(ignore_metadata=only_by, split_blocks=True)
-        except pyarrow.ArrowException as error:
-            raise TsbadError(f"{file}: cannot be read as Parquet: {error}") from error
-    folders = dict(part.split("=", 1) for part in file.location.parent.parts if "=" in part)
-    for name in (name for name in roles.by if not header.find(name)):
-        if name not in folders:
-            header.only(name)
-        frame[name] = pd.Categorical.from_codes(
-            np.zeros(len(frame), int), pd.Index([unquote(folders[name])])
-        )
-    return Table.of(frame, str(file))
+    text = [header.only(name) for name in (*roles.by, *words)]
+    if roles.spelling.time_format:  # 010326 would lose its first digit as a number
+        clocks = [name for name in header.names if name and named_like_clock(name)]
+        text += [i for name in roles.time or clocks[:1] for i in header.find(name)]
+    return read_table(file, header, roles.wanted(header), text)
 
 
 def _groups(table: Table, roles: Roles) -> Groups:
-    columns = [*map(table.header.only, roles.by)]
-    keys = table.frame[columns]
-    if (empty := (keys.isna() | (keys == "")).to_numpy()).any():
-        row, column = divmod(int(empty.argmax()), len(columns))
-        raise table.fault(row, f"column {roles.by[column]!r} is empty, so the row has no series")
-    # pandas is five times quicker on one categorical column if it may list unused values too.
-    indices = keys.groupby(columns, observed=len(columns) > 1, sort=len(columns) == 1).indices
-    found = {key: rows for key, rows in indices.items() if len(rows)}
-    if len(found) > MAX_FILES:
-        raise TsbadError(f"{table.header.source}: by= gives over the limit of {MAX_FILES:,} series")
-    spellings = defaultdict(list)
-    for key, rows in found.items():
-        spellings[tuple(normalize("NFKC", str(cell)).strip() for cell in _listed(key))].append(rows)
-    groups = {
-        "-".join(key): np.sort(np.concatenate(rows)) if rows[1:] else np.asarray(rows[0])
-        for key, rows in spellings.items()
-    }
-    if len(groups) < len(spellings):
-        raise TsbadError(f"{table.header.source}: two series in by={roles.by} have the same name")
-    return groups
+    return {} if table.frame.empty else table.groups([*map(table.header.only, roles.by)])
 
 
 _tables: dict[tuple[Path, Roles], tuple[int, Table, Groups]] = {}
@@ -438,7 +398,11 @@ def _take(table: Table, rows: NDArray[np.intp], value: str) -> Table:
 
 
 def _joined(tables: list[Table]) -> Table:
-    """One series' rows from several files."""
+    """One series' rows from several files, some of which Spark may have left empty."""
+    source = tables[0].header.source
+    tables = [table for table in tables if not table.frame.empty]
+    if not tables:
+        raise TsbadError(f"{source}: has no rows, or no columns")
     first, *others = tables
     if not others:
         return first

@@ -6,10 +6,14 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._base.series import Data, train_rows
+from pytest_tsbad._base.spelling import Spelling
+from pytest_tsbad._base.times import BadTimeError, read_moments
+from pytest_tsbad.corpus._clock import read_clock
 from pytest_tsbad.corpus._columns import (
     Roles,
     named_like_clock,
@@ -19,8 +23,8 @@ from pytest_tsbad.corpus._columns import (
 )
 from pytest_tsbad.corpus._files import File
 from pytest_tsbad.corpus._kinds import NAB, TSB_UAD, Kind, Official, number_in, official_files
+from pytest_tsbad.corpus._log import Log, label_rows
 from pytest_tsbad.corpus._table import Table, header_by_position, header_naming, read_table
-from pytest_tsbad.corpus._times import Incident, find_clock, label_incidents, real_clock
 
 NAB_TRAIN = 0.15  # of the embedded rows
 TSB_UAD_TRAIN = 0.1
@@ -43,7 +47,7 @@ def count_dims(file: File, roles: Roles, load: Callable[[], Data]) -> int:
     """From the header where that settles it. A bad file counts 0, so no `max_dim=` hides it."""
     try:
         header = header_naming(file, roles.label)
-        names = [header.names[i] for i in roles.others(header)]
+        names = [header.names[i] for i in roles.wanted(header)]
         return len(load().columns if any(map(named_like_clock, names)) else names)
     except TsbadError:
         return 0
@@ -57,8 +61,10 @@ def _read_tsb_ad(file: File, official: Official | None) -> Data:
     features, label = PUBLIC.others(header), header.only("Label")
     table = read_table(file, header, [*features, label])
     # The benchmark scores every column of an official file, even a counter.
-    as_published = official and official.dims == len(features)
-    data = _as_it_stands(table, features, label) if as_published else read_data(table, PUBLIC)
+    if official and official.dims == len(features):
+        data = _as_it_stands(table, features, label)
+    else:
+        table, data = read_data(table, PUBLIC)
     return _checked(table, data, official).split(train, str(file))
 
 
@@ -70,30 +76,32 @@ def _as_it_stands(table: Table, features: list[int], label: int) -> Data:
 def _read_nab(file: File, windows: File, official: Official | None) -> Data:
     header = header_naming(file, "value")
     value, time = header.only("value"), header.only("timestamp")
-    table = read_table(file, header, [value])
-    clock = find_clock(table, [time], None)
-    if not clock or not clock.real:
-        clock = real_clock(table, time)  # which names the cause
-    labels = label_incidents(clock, _nab_windows(file, windows, bool(clock.timezone)), str(file))
-    data = Data(("value",), table.numbers([value]), labels, 0, clock.times, clock.timezone)
+    table, advice = read_table(file, header, [value]), ", with csv_series"
+    table, clock = read_clock(table, [time], [], Spelling(), advice)
+    if clock is None:
+        raise table.bad_cell(0, time, "which is not a time like 2026-03-01 14:30:00")
+    log = _nab_windows(file, windows, bool(clock.timezone))
+    labels, times = label_rows(clock, log, str(file)), clock.ticks.view("datetime64[ns]")
+    if any(not ((start <= clock.ticks) & (clock.ticks <= end)).any() for start, end in log.spans):
+        raise TsbadError(f"{file}: one of its windows in {windows} holds no row")
+    data = Data(("value",), table.numbers([value]), labels, 0, times, clock.timezone)
     lost = NAB.lags - 1
     data = _checked(table, data, official)
     train = train_rows(NAB_TRAIN, max(len(labels) - lost, 0), f"{file}, after {NAB.lags} lags")
     return replace(data, train_end=lost + train)
 
 
-def _nab_windows(file: File, windows: File, aware: bool) -> list[Incident]:
+def _nab_windows(file: File, windows: File, zoned: bool) -> Log:
     key = f"{file.location.parent.name}/{file.stem}.csv"
     with windows.open() as text:
         content = text.read()
     try:
-        return [
-            Incident(pd.Timestamp(start).value, pd.Timestamp(end).value, aware, str(windows))
-            for start, end in json.loads(content)[key]
-        ]
+        cells = [cell for start, end in json.loads(content)[key] for cell in (start, end)]
+        ticks = read_moments(pd.Series(cells), Spelling()).ticks if cells else np.empty(0, int)
+        return Log(ticks.reshape(-1, 2), zoned, str(windows))
     except KeyError:
         raise TsbadError(f"{file}: {windows} has no labels for {key}") from None
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, BadTimeError) as error:
         raise TsbadError(f"{windows}: is not NAB's table of windows: {error}") from error
 
 

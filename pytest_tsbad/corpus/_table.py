@@ -1,7 +1,7 @@
 """The one way in for every table: find how the text is written, and let pandas parse it.
 
-A file is parsed in blocks, which bounds the parser's memory. The csv module reads only the first
-rows, a block whose rows are uneven, and the rows above one that a message has to name.
+The csv module reads only the first rows, a file whose rows are uneven, and the rows above one that
+a message has to name.
 """
 
 from __future__ import annotations
@@ -10,37 +10,41 @@ import csv
 import io
 import os
 import re
+import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from fnmatch import fnmatchcase
+from functools import partial
 from itertools import chain, islice, pairwise
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from pytest_tsbad._base.errors import TsbadError
-from pytest_tsbad.corpus._files import File
+from pytest_tsbad.corpus._files import MAX_FILES, SMALL_ZIP_BYTES, File
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from pytest_tsbad._base.series import Floats
 
+    Groups = dict[str, NDArray[np.intp]]  # the rows of each series in a table
+
 MAX_COLUMNS = 10_000
 MAX_ROW_CHARS = 10**6
 MAX_TITLE_ROWS = 100
 
-BLOCK_CHARS = 2**20  # small enough to stay in the cache, and to reuse the last block's memory
-BLOCK_CHARS_PER_COLUMN = 2**14  # for wide files, as pandas spends time on each column of a block
-MAX_BLOCK_CHARS = 2**24
-PIECE_CHARS = 2**16  # one read of a whole block would copy it twice more
-
 SEPARATORS = (";", "\t", "|", ",", " ")  # a comma or space may also stand inside a cell
 TRUTH = {"true": 1.0, "false": 0.0}
-MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null", "none"})
+MISSING = frozenset(
+    {"", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null", "none", "undefined", "unavailable"}
+)
+_GAPS = [spelt for word in MISSING for spelt in (word, word.upper(), word.title())] + ["NaN"]
 
 # Python 3.10 has no pandas 3.1. Before that, the quick parser reads 0.00000000000000000012 as 0.
 _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
@@ -49,6 +53,11 @@ _NUMBER = re.compile(r"[-+]?(?:inf|(?=[.,]?\d)\d*(?:([.,])\d*)?(?:e[-+]?\d+)?)",
 _DAMAGED = re.compile(r"#\S+[!?]|(.*\s)?[-+]?\d+\W\d+")  # as in #DIV/0! and "about 1.5"
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,.'\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # or a number with three decimals
+_NOT_TEXT = "is not plain UTF-8 text; unpack it, or save it as CSV UTF-8"
+_UNSURE = (
+    "may be a decimal or a group of thousands; "
+    "save the file with commas between cells, decimal points, and no thousands separator"
+)
 
 
 @dataclass(frozen=True)
@@ -74,6 +83,15 @@ class Header:
             )
         return found[0]
 
+    def matching(self, patterns: Iterable[str]) -> list[int]:
+        """The columns that each name or pattern stands for, in that order. Each has to find one."""
+        found: list[int] = []
+        for pattern in patterns:
+            wild = _fold(pattern).replace("[", "[[]")  # brackets hold units, as in "Time [s]"
+            matches = [i for i, name in enumerate(self.names) if fnmatchcase(name.casefold(), wild)]
+            found += self.find(pattern) or matches or [self.only(pattern)]
+        return list(dict.fromkeys(found))
+
     def listed(self) -> str:
         names = [repr(name[:40]) for name in self.names]
         return ", ".join(names if len(names) <= 8 else [*names[:5], "...", *names[-2:]])
@@ -88,15 +106,12 @@ class Table:
     # From a row's index in `frame` to its place, for messages, and its cells as they were written.
     locate: Callable[[int], tuple[str, Sequence[str]]]
     decimal: str | None = None  # None where no number shows the decimal mark
-    dates: frozenset[int] = frozenset()  # the columns of pandas' own type for times
 
     @classmethod
     def of(cls, frame: pd.DataFrame, source: str) -> Table:
         """An index that has a name, or holds times, counts as a column."""
         if not isinstance(frame, pd.DataFrame):
             raise TsbadError(f"{source}: is a {type(frame).__name__}, not a pandas DataFrame")
-        if frame.empty:
-            raise TsbadError(f"{source}: has no rows, or no columns")
         names = [str(name).strip() for name in frame.columns]
         cells = frame.set_axis(range(len(names)), axis=1).reset_index(drop=True)
         for level, name in enumerate(frame.index.names):
@@ -104,16 +119,7 @@ class Table:
             if (name is not None or index.dtype.kind not in "iu") and name not in frame.columns:
                 cells[len(names)] = index
                 names.append("" if name is None else str(name).strip())
-        dates = frozenset(i for i, dtype in enumerate(cells.dtypes) if dtype.kind == "M")
-        locate = partial(_locate_in_frame, source)
-        return cls(Header(source, tuple(names)), cells, locate, dates=dates)
-
-    @cached_property
-    def packed(self) -> Floats | None:
-        """All cells as one array, column by column, if they are all floats."""
-        if set(self.frame.dtypes) != {np.dtype(np.float64)}:
-            return None
-        return np.asfortranarray(self.frame.to_numpy())
+        return cls(Header(source, tuple(names)), cells, partial(_locate_in_frame, source))
 
     def fault(self, row: int, cause: str) -> TsbadError:
         return TsbadError(f"{self.locate(self.frame.index[row])[0]}: {cause}")
@@ -127,20 +133,16 @@ class Table:
     def numbers(self, columns: Sequence[int], advice: str = "") -> Floats:
         """Rows x columns, with NaN where a cell is empty. Text or infinity is an error."""
         mark = self.decimal or _usual_mark(self.header)
-        if self.packed is not None:
-            first, stop = columns[0], columns[-1] + 1
-            together = list(columns) == list(range(first, stop))  # then a slice needs no copy
-            numbers = self.packed[:, first:stop] if together else self.packed[:, columns]
-        else:
-            numbers = np.empty((len(self.frame), len(columns)), order="F")
-            for values, column in zip(numbers.T, columns, strict=True):
-                cells = self.frame[column]
-                if cells.dtype.kind in "fiub" and isinstance(cells.dtype, np.dtype):
-                    values[:] = cells.to_numpy()
-                elif cells.dtype.kind in "fiub":
-                    values[:] = cells.to_numpy(np.float64, na_value=np.nan)
-                else:
-                    values[:] = [_number(cell, mark, bool(self.decimal)) for cell in cells.tolist()]
+        numbers = np.empty((len(self.frame), len(columns)), order="F")
+        for values, column in zip(numbers.T, columns, strict=True):
+            cells = self.frame[column]
+            if cells.dtype.kind in "fiub" and isinstance(cells.dtype, np.dtype):
+                values[:] = cells.to_numpy()
+            elif cells.dtype.kind in "fiub":
+                values[:] = cells.to_numpy(np.float64, na_value=np.nan)
+            else:
+                values[:] = [_number(cell, mark) for cell in cells.tolist()]
+                self._require_sure_mark(column, values)
         if (bad := np.isinf(numbers)).any():
             index = int(bad.any(axis=0).argmax())
             cause = "which is not a finite number"
@@ -149,14 +151,46 @@ class Table:
             raise self.bad_cell(int(bad[:, index].argmax()), columns[index], cause + advice)
         return numbers
 
+    def _require_sure_mark(self, column: int, values: Floats) -> None:
+        """1,097 is a count beside 964. Among its own kind alone, it may have three decimals."""
+        cells = self.frame[column][~np.isnan(values)]
+        if self.decimal or cells.empty or _usual_mark(self.header) in str(cells.iloc[0]):
+            return
+        if all(_THOUSANDS.fullmatch(str(cell).strip()) for cell in cells):
+            raise self.bad_cell(int(np.isnan(values).argmin()), column, f"which {_UNSURE}")
 
-def _number(cell: object, mark: str, mark_is_sure: bool) -> float:
+    def groups(self, columns: list[int]) -> Groups:
+        """The rows of each series, by the name that the `columns` give it."""
+        keys, source = self.frame[columns], self.header.source
+        if (empty := (keys.isna() | (keys == "")).to_numpy(bool)).any():
+            row, column = divmod(int(empty.argmax()), len(columns))
+            name = self.header.names[columns[column]]
+            raise self.fault(row, f"column {name!r} is empty, so the row has no series")
+        # pandas is five times quicker on one categorical column if it may list unused values too.
+        indices = keys.groupby(columns, observed=len(columns) > 1, sort=len(columns) == 1).indices
+        found = {key: rows for key, rows in indices.items() if len(rows)}
+        if len(found) > MAX_FILES:
+            raise TsbadError(f"{source}: by= gives over the limit of {MAX_FILES:,} series")
+        spellings = defaultdict(list)
+        for key, rows in found.items():
+            cells = key if isinstance(key, tuple) else (key,)
+            spellings[tuple(normalize("NFKC", str(cell)).strip() for cell in cells)].append(rows)
+        groups = {
+            "-".join(key): np.sort(np.concatenate(rows)) if rows[1:] else np.asarray(rows[0])
+            for key, rows in spellings.items()
+        }
+        if len(groups) < len(spellings):
+            raise TsbadError(f"{source}: the columns in by= give two series the same name")
+        return groups
+
+
+def _number(cell: object, mark: str) -> float:
     """A cell of a column that pandas left as text. Infinity stands for anything but a number."""
     if isinstance(cell, Real):
         return float(cell)
     text = str(cell).strip().lower()
     grouped = _GROUPED.fullmatch(text)
-    if grouped and grouped[1] != mark and (mark_is_sure or not _THOUSANDS.fullmatch(text)):
+    if grouped and grouped[1] != mark:
         text = text.replace(grouped[1], "")
     if (number := _NUMBER.fullmatch(text)) and number[1] in (None, mark):
         return float(text.replace(",", "."))
@@ -179,9 +213,12 @@ def is_number(cell: str) -> bool:
 
 
 def _lines(file: File, text: TextIO) -> Iterator[str]:
+    chars = 0
     while line := text.readline(MAX_ROW_CHARS + 1):
+        if (chars := chars + len(line)) > SMALL_ZIP_BYTES:
+            file.check_size(chars)
         if "\0" in line:
-            raise TsbadError(f"{file}: is not plain UTF-8 text; unpack it, or save it as CSV UTF-8")
+            raise TsbadError(f"{file}: {_NOT_TEXT}")
         if len(line) > MAX_ROW_CHARS:
             raise TsbadError(f"{file}: a row is over the limit of {MAX_ROW_CHARS:,} characters")
         yield line
@@ -283,93 +320,86 @@ def read_table(
     numeric: Sequence[int],
     text: Sequence[int] = (),
     exact: bool = False,
+    may_be_empty: bool = False,
 ) -> Table:
     """All rows that are not blank. `numeric` columns show the decimal mark; `text` stay as written.
 
     `exact` is for numbers whose last bit matters, as it does where scores tie.
     """
-    width = len(header.names)
     decimal = _decimal_mark(file, header, numeric)
-    parse: Callable[..., Any] = partial(
+    parse: Callable[..., pd.DataFrame] = partial(
         pd.read_csv,
         sep=header.separator,
         decimal=decimal or _usual_mark(header),
         header=None,
-        low_memory=False,  # in low-memory mode, some overlong rows pass unnoticed
+        index_col=False,
+        dtype=dict.fromkeys(text, str) or None,
+        keep_default_na=False,
+        # A host may be called 007, or NA.
+        na_values={i: _GAPS for i in range(len(header.names)) if i not in text} if text else _GAPS,
     )
-    if text:  # a host may be called 007, or NA
-        gaps = {i: ["", "NaN", "nan", "NA", "null"] for i in range(width + 1) if i not in text}
-        parse = partial(
-            parse, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=gaps
-        )
-    frames: list[pd.DataFrame] = []
-    for block in _blocks(file, header):
-        digits = _EXACT if _EXACT and (exact or ".00000000" in block) else {}
-        frame = _parse_even(block, header, partial(parse, **digits))
-        if frame is None and (block := _evened(block, file, header)):
-            frame = parse(io.BytesIO(block.encode()), **digits)
-        if frame is not None:
-            frames.append(_packed(frame))
-    if not frames:
+    with warnings.catch_warnings():  # `numbers` deals with a column of numbers and text
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        frame = _parse_even(file, header, parse, exact)
+        if frame is None:
+            frame = parse(_evened(file, header), names=range(len(header.names)), **_EXACT)
+    if frame.empty and not may_be_empty:
         raise TsbadError(f"{file}: has no rows below its header")
-    whole = pd.concat(frames, ignore_index=True) if len(frames) > 1 else frames[0]
     for column in text:
-        whole[column] = whole[column].str.strip()
-    return Table(header, whole, partial(_locate, file, header), decimal)
+        frame[column] = frame[column].str.strip()
+    return Table(header, frame, partial(_locate, file, header), decimal)
 
 
-def _packed(frame: pd.DataFrame) -> pd.DataFrame:
-    """With its columns together in memory, which halves their size and makes joining them quick."""
-    if any(dtype.kind not in "fiub" for dtype in frame.dtypes):
-        return frame.copy()
-    return pd.DataFrame(frame.to_numpy(np.float64), copy=False)
+class _Body(io.TextIOBase):
+    """The text below a file's header, which is checked as pandas reads it."""
 
+    def __init__(self, file: File, header: Header, text: TextIO) -> None:
+        lines = _lines(file, text)
+        list(islice(_split(lines, header.separator), header.row))
+        self.top = "".join(islice(filter(str.strip, lines), 1))
+        self.file, self.text, self.chars, self.has_tiny_numbers = file, text, 0, False
 
-def _blocks(file: File, header: Header) -> Iterator[str]:
-    """The text below the header, in whole rows."""
-    size = min(max(BLOCK_CHARS, BLOCK_CHARS_PER_COLUMN * len(header.names)), MAX_BLOCK_CHARS)
-    with file.open() as text:
-        rest, read, chars = _lines(file, text), partial(text.read, PIECE_CHARS), 0
-        list(islice(_split(rest, header.separator), header.row))
-        while pieces := list(islice(iter(read, ""), size // PIECE_CHARS)):
-            pieces.append(next(rest, ""))
-            quoted, extra = sum(piece.count('"') for piece in pieces if '"' in piece) % 2, 0
-            while quoted and extra < MAX_ROW_CHARS and (line := next(rest, "")):
-                pieces.append(line)  # a quoted cell may span lines
-                quoted, extra = (quoted + line.count('"')) % 2, extra + len(line)
-            file.check_size(chars := chars + sum(map(len, pieces)))
-            yield "".join(pieces)
+    def read(self, size: int | None = -1) -> str:
+        piece, self.top = self.top or self.text.read(size or -1), ""
+        self.chars += len(piece)
+        self.file.check_size(self.chars)
+        if "\0" in piece:  # at which pandas would end the cell
+            raise TsbadError(f"{self.file}: {_NOT_TEXT}")
+        self.has_tiny_numbers |= bool(_EXACT) and ".00000000" in piece
+        return piece
 
 
 def _parse_even(
-    block: str, header: Header, parse: Callable[..., pd.DataFrame]
+    file: File, header: Header, parse: Callable[..., pd.DataFrame], exact: bool
 ) -> pd.DataFrame | None:
     """None unless each row plainly has the header's cells, and at most empty ones after them."""
-    block, width = block.lstrip(" \n"), len(header.names)
-    # pandas pads every row to the width of the first, so short rows could cost any amount.
-    first_width = block.count(header.separator, 0, block.find("\n")) + 1
-    if "\0" in block or first_width > 4 * MAX_COLUMNS:  # pandas would end a cell at a zero byte
-        return None
-    too_many = len(block) // first_width + 2
-    # Skipping spaces slows pandas by a quarter, so only where a cell begins with one.
-    chars, padded = np.frombuffer(encoded := block.encode(), np.uint8), False
-    if " " in block:
-        before = chars[np.flatnonzero(chars == ord(" ")) - 1].tobytes()
-        padded = header.separator == " " or header.separator.encode() in before or b"\n" in before
-    try:
-        frame = parse(io.BytesIO(encoded), nrows=too_many, skipinitialspace=padded)
-    except ValueError:
-        return None
-    if len(frame) == too_many or frame.shape[1] < width:
+    width, separator = len(header.names), header.separator
+    with file.open() as text:
+        body = _Body(file, header, text)
+        try:
+            cells = len(next(_split([body.top], separator), ()))
+            if not width <= cells <= 4 * MAX_COLUMNS:
+                return None
+            # Skipping spaces slows pandas by a quarter.
+            padded = separator == " " or f"{separator} " in separator + body.top
+            # Without a spare column, pandas cuts off some overlong rows in silence.
+            options = {"names": range(cells + 1), "skipinitialspace": padded}
+            frame = parse(body, **options, **(_EXACT if exact else {}))
+        except (csv.Error, pd.errors.ParserError):
+            return None
+    if body.has_tiny_numbers and not exact:
+        return _parse_even(file, header, parse, exact=True)
+    if not all(_is_empty(frame.pop(spare)).all() for spare in range(width, cells + 1)):
         return None
     if (open_ended := _is_empty(frame[width - 1])).any():  # as a short or blank row would be
-        countable = '"' not in block and header.separator != " "
-        whole = countable and block.count(header.separator) == frame.size - len(frame)
-        if not whole or (open_ended & _is_empty(frame[0])).any():
+        if separator == " " or (open_ended & _is_empty(frame[0])).any():
             return None
-    if frame.shape[1] == width:
-        return frame
-    return None if frame.iloc[:, width:].notna().to_numpy().any() else frame.iloc[:, :width]
+        with file.open() as text:
+            pieces = iter(partial(_Body(file, header, text).read, 2**16), "")
+            count = sum(np.nan if '"' in piece else piece.count(separator) for piece in pieces)
+        if count != len(frame) * (cells - 1):
+            return None
+    return frame
 
 
 def _is_empty(cells: pd.Series[Any]) -> NDArray[np.bool_]:
@@ -377,50 +407,39 @@ def _is_empty(cells: pd.Series[Any]) -> NDArray[np.bool_]:
     return empty | (cells == "").to_numpy() if cells.dtype.kind == "O" else empty
 
 
-def _evened(block: str, file: File, header: Header) -> str:
-    """The block without blank rows and surplus empty cells. A ragged row is an error."""
-    even = io.StringIO()
-    writer = csv.writer(even, delimiter=header.separator, quoting=csv.QUOTE_ALL)
-    try:
-        writer.writerows(cells for _, cells in _rows(_lines(file, io.StringIO(block)), header))
-    except TsbadError:
-        for _ in _file_rows(file, header):  # to fail with the row's number in the whole file
-            pass
-        raise
-    return even.getvalue()
+def _evened(file: File, header: Header) -> io.BytesIO:
+    """The rows without blank ones and surplus empty cells. A ragged row is an error."""
+    text = io.TextIOWrapper(even := io.BytesIO(), "utf-8", newline="")
+    writer = csv.writer(text, delimiter=header.separator, quoting=csv.QUOTE_ALL)
+    writer.writerows(cells for _, cells in _rows(file, header))
+    text.detach().seek(0)
+    return even
 
 
-def _rows(lines: Iterable[str], header: Header, row: int = 0) -> Iterator[tuple[int, list[str]]]:
-    """The number and cells of each row that is not blank, counting on from `row`."""
-    width = len(header.names)
-    try:
-        # Strictly, or a quote that is never closed would swallow all the rows after it.
-        for cells in _split(lines, header.separator, strict=True):
-            row += 1
-            if not any(cells):
-                continue
-            if len(cells) < width or any(cells[width:]):
-                raise TsbadError(
-                    f"{header.source}, row {row}: expected {width} cells, found {len(cells)}"
-                )
-            yield row, cells[:width]
-    except csv.Error as error:
-        raise TsbadError(
-            f"{header.source}, row {row + 1}: cannot be split into cells ({error}); "
-            "is a quote open?"
-        ) from error
-
-
-def _file_rows(file: File, header: Header) -> Iterator[tuple[int, list[str]]]:
+def _rows(file: File, header: Header) -> Iterator[tuple[int, list[str]]]:
+    """The number and cells of each row below the header that is not blank."""
+    width, row = len(header.names), header.row
     with file.open() as text:
         lines = _lines(file, text)
         list(islice(_split(lines, header.separator), header.row))
-        yield from _rows(lines, header, header.row)
+        try:
+            # Strictly, or a quote that is never closed would swallow all the rows after it.
+            for cells in _split(lines, header.separator, strict=True):
+                row += 1
+                if not any(cells):
+                    continue
+                if len(cells) < width or any(cells[width:]):
+                    cause = f"expected {width} cells, found {len(cells)}"
+                    raise TsbadError(f"{file}, row {row}: {cause}")
+                yield row, cells[:width]
+        except csv.Error as error:
+            cause = f"cannot be split into cells ({error}); is a quote open?"
+            raise TsbadError(f"{file}, row {row + 1}: {cause}") from error
 
 
 def _locate(file: File, header: Header, index: int) -> tuple[str, Sequence[str]]:
     """Rows are counted from 1, as an editor or spreadsheet shows them."""
-    row, cells = next(islice(_file_rows(file, header), index, None), (header.row + index + 1, []))
+    row, cells = next(islice(_rows(file, header), index, None), (header.row + index + 1, []))
     return f"{file}, row {row}", cells
 
 
@@ -432,7 +451,7 @@ def _decimal_mark(file: File, header: Header, columns: Sequence[int]) -> str | N
     """The mark of the first number in `columns` that cannot be a group of thousands."""
     doubt = None
     # Between commas, only quoted cells can hold a comma, and those show at once.
-    rows = islice(_file_rows(file, header), 20 if header.separator == "," else None)
+    rows = islice(_rows(file, header), 20 if header.separator == "," else None)
     for row, cells in rows if columns else ():
         for cell in (cells[i] for i in columns):
             if _THOUSANDS.fullmatch(cell):
@@ -442,11 +461,8 @@ def _decimal_mark(file: File, header: Header, columns: Sequence[int]) -> str | N
                 return grouped[3][0]
             elif (number := _NUMBER.fullmatch(cell)) and number[1]:
                 return number[1]
-    if doubt:
-        raise TsbadError(
-            f"{doubt} may be a decimal or a group of thousands; "
-            "save the file with commas between cells, and no thousands separator"
-        )
+    if doubt and header.separator != ",":  # there, `numbers` lets each column tell
+        raise TsbadError(f"{doubt} {_UNSURE}")
     return None
 
 

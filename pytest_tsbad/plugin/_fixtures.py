@@ -64,9 +64,11 @@ def csv_series(
     anomalous: object = None,
     events: Frame | PathLike | None = None,
     time: Names | None = None,
+    time_format: str | None = None,
     dayfirst: bool | None = None,
     timezone: str | None = None,
     by: Names | None = None,
+    columns: Names | None = None,
     ignore: Names | None = None,
     keep: Names | None = None,
     train: Train = DEFAULT_TRAIN,
@@ -80,17 +82,17 @@ def csv_series(
         anomalous: The label values that mean anomalous, where they are not 0 and 1.
         events: A table of incidents with a `start` and an `end`, in place of a label column.
         time: The time column or columns. By default they are found by name.
+        time_format: A `strptime` format, for times in a spelling that is not known or not sure.
         dayfirst: Whether 01/03/2026 is the first of March. By default the dates tell.
         timezone: The zone of the times that name none, such as "Europe/Berlin".
         by: The columns that say which series a row belongs to.
-        ignore: Columns to leave out.
-        keep: Columns that are features, even if they look like a clock or a label.
+        columns: The only features, as names or patterns such as "cpu_*". By default, all.
+        ignore: Columns to leave out, as names or patterns.
+        keep: Columns or patterns that are features, even if they look like a clock or a label.
         train: The train split: a number of rows, a fraction, or the time of the first test row.
         missing: Whether to "fill" empty cells or "drop" their rows. By default they are refused.
     """
-    options = Options(
-        label, anomalous, events, time, dayfirst, timezone, by, ignore, keep, train, missing
-    )._asdict()
+    options = Options.among(locals())._asdict()
     return _series_fixture(lambda root: corpus.csv_corpus(path, root=root, **options), path)
 
 
@@ -101,9 +103,11 @@ def frame_series(
     anomalous: object = None,
     events: Frame | PathLike | None = None,
     time: Names | None = None,
+    time_format: str | None = None,
     dayfirst: bool | None = None,
     timezone: str | None = None,
     by: Names | None = None,
+    columns: Names | None = None,
     ignore: Names | None = None,
     keep: Names | None = None,
     train: Train = DEFAULT_TRAIN,
@@ -114,12 +118,10 @@ def frame_series(
     `source` is a DataFrame, a function that returns one, a mapping of names to either, or a
     Parquet file or folder.
 
-    `label`, `anomalous`, `events`, `time`, `dayfirst`, `timezone`, `by`, `ignore`, `keep`, `train`
-    and `missing` are as for `csv_series`.
+    `label`, `anomalous`, `events`, `time`, `time_format`, `dayfirst`, `timezone`, `by`, `columns`,
+    `ignore`, `keep`, `train` and `missing` are as for `csv_series`.
     """
-    options = Options(
-        label, anomalous, events, time, dayfirst, timezone, by, ignore, keep, train, missing
-    )._asdict()
+    options = Options.among(locals())._asdict()
     return _series_fixture(
         lambda root: corpus.frame_corpus(source, root=root, **options), "a table"
     )

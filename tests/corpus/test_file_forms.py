@@ -9,7 +9,6 @@ import pytest
 
 from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad.corpus import KINDS, csv_corpus, open_corpus
-from pytest_tsbad.corpus import _table as table
 from pytest_tsbad.corpus._table import read_numbers
 
 ROWS = 60
@@ -19,13 +18,6 @@ B = [round(1000.5 + (i * 7919) % 613, 1) for i in range(ROWS)]
 LABELS = [int(30 <= i < 35) for i in range(ROWS)]
 FRAME = pd.DataFrame({"a": A, "b": B, "Label": LABELS})
 CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
-
-
-@pytest.fixture(autouse=True, params=["one block", "many blocks"])
-def blocks(request, monkeypatch):
-    if request.param == "many blocks":
-        monkeypatch.setattr(table, "MAX_BLOCK_CHARS", 200)
-        monkeypatch.setattr(table, "PIECE_CHARS", 100)
 
 
 def german(text):

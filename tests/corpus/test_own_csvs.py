@@ -12,6 +12,7 @@ CPU = (np.arange(ROWS) * 37 % 11).astype(float)
 LABELS = (np.arange(ROWS) // 20 == 3).astype(int)
 DATES = pd.date_range("2024-01-01", periods=ROWS)
 EPOCH = 1_700_000_000 + 60 * np.arange(ROWS)
+SWAPPED = np.roll(np.arange(ROWS), ROWS // 2)
 
 
 @pytest.fixture
@@ -84,9 +85,9 @@ def test_a_column_that_only_looks_like_time_can_be_kept(read):
         ({"seen": DATES}, {}, "row 2: column 'seen' holds '2024-01-01'.*time="),
         ({"seen": EPOCH}, {}, "'seen' looks like epoch timestamps; name it in time="),
         ({"date": DATES, "seen": EPOCH}, {"time": "date"}, "'seen' looks like epoch"),
-        ({"date": DATES[::-1]}, {}, "'date' runs backwards"),
-        ({"date": DATES[::-1].strftime("%d.%m.%Y")}, {}, "'date' runs backwards"),
-        ({"seen": EPOCH[::-1]}, {"time": "seen"}, "'seen' runs backwards"),
+        ({"date": DATES[SWAPPED]}, {}, "'date' runs backwards"),
+        ({"date": DATES[SWAPPED].strftime("%d.%m.%Y")}, {}, "'date' runs backwards"),
+        ({"seen": EPOCH[SWAPPED]}, {"time": "seen"}, "'seen' runs backwards"),
         ({}, {"time": "seen"}, "no column named 'seen'; row 1 holds 'cpu', 'label'"),
         ({}, {"ignore": "cpu"}, "no column of values"),
         ({}, {"train": 100}, "leaves none to test"),

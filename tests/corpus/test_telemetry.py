@@ -77,6 +77,8 @@ GIVEAWAYS = {
     "healthy": (1 - LABELS, "gives the label away"),
     "attack_P1": (LATE * 1, "gives the label away"),
     "fault_type": (3 * EARLY + 7 * LATE, "gives the label away"),
+    "severity": (LABELS * (1 + ROW % 4), "gives the label away"),
+    "label_2": (NOISE[1] > 0, "is named like the label"),
     "reviewed": (np.roll(LABELS, 1), "gives the label away"),
     "changepoint": (np.isin(ROW, [100, 120, 200, 220]) * 1, "gives the label away"),
 }
@@ -100,7 +102,7 @@ def test_drifting_sensors_and_real_switches_are_read(listed):
         "stage": ROW // 80,
         "pump": ROW % 50 < 20,
         "backup_pump": (ROW >= 205) & (ROW < 220),
-        "errors": LABELS * (1 + ROW % 4),
+        "errors": LABELS * (1 + ROW % 4) + (ROW == 30),
         "idle": 0,
     }
     assert listed(host(**real))[0].columns == ("cpu", *real)
@@ -113,7 +115,7 @@ def test_drifting_sensors_and_real_switches_are_read(listed):
         (stacked().iloc[np.r_[:60, 240:300]], "(row 62|position 60): .*runs backwards"),
         (interleaved(), "(row 3|position 1): .*50% of the rows repeat a time.*by="),
         (host().sample(frac=1, random_state=0), "runs backwards"),
-        (host(time=TIMES.strftime("%H:%M"), date=TIMES.strftime("%d/%m/%Y"))[::-1], "backwards"),
+        (stacked(time=TIMES.strftime("%H:%M"), date=TIMES.strftime("%d/%m/%Y")), "backwards"),
         (stacked(time=1_700_000_000 + 60 * ROW), "(row 242|position 240): .*runs backwards"),
         (stacked(time=TIMES.strftime("%H:%M")), "runs backwards"),
         (host(time=TIMES.where(ROW != 9)), "(row 11|position 9): .*not a time"),
@@ -140,15 +142,13 @@ def test_a_clock_change_and_the_odd_repeat_are_ordinary(listed):
     ("columns", "zone"),
     [
         ({"time": TIMES.strftime("%d/%m/%Y %H:%M")}, None),
-        ({"time": TIMES.strftime("%m/%d/%y %I:%M:%S %p")}, None),
+        ({"time": TIMES.strftime("%m/%d/%Y %I:%M:%S %p")}, None),
         ({"time": TIMES.strftime("%d.%m.%Y %H:%M").str.removesuffix(" 00:00")}, None),
         ({"time": TIMES.strftime("%d %b %Y %H:%M")}, None),
         ({"time": TIMES.strftime("%Y%m%d%H%M")}, None),
         ({"time": TIMES.strftime("%Y%m%d%H%M.0")}, None),
         ({"time": TIMES.strftime("%Y-%m-%d_%H-%M-%S")}, None),
-        ({"time": TIMES.strftime("%Y-%m-%d %H:%M:%S CET")}, None),
         ({"time": TIMES.strftime("%H:%M"), "date": TIMES.strftime("%d/%m/%Y")}, None),
-        ({"time": None, "date": TIMES.date, "ts": TIMES}, None),
         ({"time": TIMES.strftime("%Y-%m-%dT%H:%M:%SZ")}, "UTC"),
         ({"time": TIMES.strftime("%Y-%m-%d %H:%M:%S UTC")}, "UTC"),
         ({"time": TIMES.as_unit("ms").astype("int64")}, "UTC"),
@@ -162,18 +162,19 @@ def test_spellings_of_time(tmp_path, columns, zone):
     assert (series.times == TIMES).all()
 
 
-def test_of_two_columns_of_dates_the_one_named_like_a_clock_counts():
-    frame = host(received=TIMES[::-1])[["received", "time", "cpu", "label"]]
-    (series,) = frame_corpus(frame).series
+def test_of_two_columns_of_times_the_user_names_one(listed):
+    frame = host(time=None, date=TIMES.date, ts=TIMES)
+    with pytest.raises(TsbadError, match=r"\['date', 'ts'\] all hold times.*time='ts'"):
+        listed(frame)[0].load()
+    (series,) = listed(frame, time="ts")
     assert (series.columns, (series.times == TIMES).all()) == (("cpu",), True)
 
 
 def test_dates_that_read_two_ways_are_not_guessed(tmp_path):
     times = TIMES - pd.Timedelta(days=12)
     frame = host(time=times.strftime("%d/%m/%Y %H:%M"))
-    assert from_csv(tmp_path, frame).times is None
     with pytest.raises(TsbadError, match="dayfirst="):
-        from_csv(tmp_path, frame, train="2026-03-02").load()
+        from_csv(tmp_path, frame).load()
     assert (from_csv(tmp_path, frame, dayfirst=True).times == times).all()
 
 
@@ -271,10 +272,9 @@ def test_an_incident_that_ends_on_a_date_takes_in_that_day(listed):
     [
         (incidents(host="c"), "is for 'c', but the series are a, b"),
         (incidents().drop(columns="host"), "no column named 'host'"),
-        (incidents(TIMES + pd.Timedelta(days=1)), "no row lies between 2026-03-14 23:40"),
         (incidents(BERLIN), "the incident has a time zone"),
         (incidents(end=TIMES[[99, 219]]), "ends before it starts"),
-        (incidents(end=[TIMES[119], None]), "position 1: column 'end'"),
+        (incidents(start=[TIMES[100], None]), "position 1: column 'start'"),
         (incidents(start="soon"), "holds 'soon'"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -332,8 +332,8 @@ def test_a_series_travels_without_the_other_hosts_or_its_data(tmp_path):
 
 def test_a_parquet_file_is_read_once(tmp_path, monkeypatch):
     stacked().to_parquet(tmp_path / "t.parquet")
-    corpus, reads, read = frame_corpus(tmp_path / "t.parquet", by="host"), [], _own._read_parquet
-    monkeypatch.setattr(_own, "_read_parquet", lambda *args: reads.append(1) or read(*args))
+    corpus, reads, read = frame_corpus(tmp_path / "t.parquet", by="host"), [], _own.read_parquet
+    monkeypatch.setattr(_own, "read_parquet", lambda *args: reads.append(1) or read(*args))
     for series in corpus.series * 2:
         pickle.loads(pickle.dumps(series)).load()
     assert (len(reads), corpus.coverage) == (1, "2 series in 1 file")
@@ -392,8 +392,10 @@ def test_no_file_is_passed_over_without_a_word(tmp_path):
 def test_thousands_where_other_cells_show_the_decimal_point(tmp_path):
     series = from_csv(tmp_path, host(requests=["4,956", "987", "1,204,000"] * 80))
     assert series.values[:3, 1].tolist() == [4956, 987, 1_204_000]
-    with pytest.raises(TsbadError, match="holds '4,956'"):
-        from_csv(tmp_path, host(cpu=[*[7] * 30, *["4,956"] * 210])).load()
+    counts = from_csv(tmp_path, host(cpu=["4,956", 987] * 120))
+    assert counts.values[:2, 0].tolist() == [4956, 987]
+    with pytest.raises(TsbadError, match=r"holds '4,956', which may be a decimal.*no thousands"):
+        from_csv(tmp_path, host(cpu=["4,956", "1,987"] * 120)).load()
 
 
 def test_skab(tmp_path):
@@ -413,7 +415,9 @@ def test_batadal(tmp_path):
     rows = zip(times.strftime("%d/%m/%y %H"), NOISE[0], np.where(LABELS, 1, -999), strict=True)
     text = "DATETIME, L_T1, ATT_FLAG\n" + "".join("{}, {}, {}\n".format(*row) for row in rows)
     (tmp_path / "t.csv").write_text(text)
-    (series,) = csv_corpus(tmp_path, label="ATT_FLAG", anomalous=1).series
+    (series,) = csv_corpus(
+        tmp_path, label="ATT_FLAG", anomalous=1, time_format="%d/%m/%y %H"
+    ).series
     assert (series.labels.tolist(), (series.times == times).all()) == (LABELS.tolist(), True)
 
 
@@ -475,7 +479,9 @@ def test_one_message_names_all_columns_of_a_kind_and_a_total_that_restarts():
         frame_corpus(host(region="eu", version="1.4.2")).series[0].load()
     total = np.cumsum(np.abs(NOISE[1]) + 1)
     restarted = total - total[150] * (ROW >= 150)
-    with pytest.raises(TsbadError, match=r"'requests' only ever rises.*Also refused: 'bytes'"):
+    with pytest.raises(
+        TsbadError, match=r"'requests' only ever rises.*ignore=\['requests', 'bytes'\]"
+    ):
         frame_corpus(host(requests=restarted, bytes=total)).series[0].load()
     assert frame_corpus(host(level=total % 40)).series[0].columns == ("cpu", "level")
 

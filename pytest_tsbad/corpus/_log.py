@@ -1,0 +1,145 @@
+"""A log of incidents: when each one was, which series it is for, and the rows that it labels."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pytest_tsbad._base.errors import TsbadError, some
+from pytest_tsbad._base.series import safe_name
+from pytest_tsbad._base.spelling import Spelling
+from pytest_tsbad._base.times import DAY, Moments, in_zone, is_typed, read_moments
+from pytest_tsbad.corpus._clock import naming_cells
+from pytest_tsbad.corpus._table import MISSING, Header, Table
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from pytest_tsbad._base.series import Labels
+    from pytest_tsbad._base.times import Ticks
+
+OPEN = pd.Timestamp("2262-01-01").value  # the end of an incident that has none yet
+
+_HOST = re.compile(
+    r"(host|instance|node|server|machine|device|sensor|asset|service|pod)s?([ _.]?(name|id))?",
+    re.IGNORECASE,
+)
+
+
+class Log(NamedTuple):
+    spans: Ticks  # a start and an end for each incident; both count
+    zoned: bool
+    source: str  # for messages
+
+
+def key_columns(header: Header, by: Sequence[str]) -> list[int]:
+    """The columns that say which series an incident is for."""
+    if named := header.find("series"):
+        return named
+    if any(map(header.find, by)):
+        return [header.only(name) for name in by]
+    return [i for i, name in enumerate(header.names) if _HOST.fullmatch(name)][:1]
+
+
+def read_logs(
+    table: Table, names: Sequence[str], by: Sequence[str], spelling: Spelling
+) -> dict[str, Log]:
+    """Each series' part of the log."""
+    header = table.header
+    if table.frame.empty:
+        return dict.fromkeys(names, Log(np.empty((0, 2), np.int64), False, header.source))
+    keys = key_columns(header, by)
+    if not keys and len(names) > 1 and len([name for name in header.names if name]) > 2:
+        # One of the other columns may well name the hosts.
+        raise TsbadError(
+            f"{header.source}: has no column named {by[0] if by else 'series'!r}, only "
+            f"{header.listed()}. Add it, and leave it empty where an incident is for all series"
+        )
+    for_all = np.ones(len(table.frame), bool)
+    for key in keys:
+        for_all &= (table.frame[key].astype(str).str.strip() == "") | table.frame[key].isna()
+    rows = {safe_name(name): np.array(for_all) for name in names}
+    named = np.flatnonzero(~for_all)
+    # Beside empty cells, pandas holds the host 7 as 7.0.
+    hosts = replace(table, frame=table.frame.iloc[named][keys].convert_dtypes())
+    for host, own in hosts.groups(keys).items() if len(named) else ():
+        if safe_name(host) not in rows:
+            raise hosts.fault(
+                int(own[0]),
+                f"by its column {header.names[keys[0]]!r} the incident is for {host!r}, but the "
+                f"series are {some(names)}. Take other hosts' incidents out of the log, and "
+                "write a series' name in that column, or nothing to mean all series",
+            )
+        rows[safe_name(host)][named[own]] = True
+    spans, zoned = _read_spans(table, spelling)
+    return {name: Log(spans[rows[safe_name(name)]], zoned, header.source) for name in names}
+
+
+def _read_spans(table: Table, spelling: Spelling) -> tuple[Ticks, bool]:
+    first, last = table.header.only("start"), table.header.only("end")
+    with naming_cells(table, first):
+        written = read_moments(table.frame[first], spelling)
+        starts = in_zone(written, spelling.timezone, in_order=False)
+    cells = table.frame[last]
+    if isinstance(cells.dtype, pd.DatetimeTZDtype):
+        cells = cells.dt.tz_convert(None)  # east of UTC, the year 9999 has no last hour
+    text = cells.astype(str).fillna("").str.strip().str.lower()
+    is_open = text.isin([*MISSING, "nat"]) | text.str.contains(r"(?:^|[ /-]|\.\d+\.)9999\b")
+    closed, ends = ~is_open.to_numpy(bool), np.full(len(cells), OPEN)
+    if closed.any():
+        table = replace(table, frame=table.frame[closed])
+        with naming_cells(table, last):
+            end = read_moments(table.frame[last], spelling)
+            days = _whole_days(table, last, written.ticks[closed], end)
+            end = Moments(end.ticks + (DAY - 1) * days, end.timezone)
+            end = in_zone(end, spelling.timezone, in_order=False)
+        if bool(starts.timezone) != bool(end.timezone):
+            cause = "one of start and end has a time zone; pass the other's in timezone="
+            raise table.fault(0, cause)
+        if (swapped := end.ticks < starts.ticks[closed]).any():
+            raise table.fault(int(swapped.argmax()), "the incident ends before it starts")
+        ends[closed] = end.ticks
+    return np.column_stack([starts.ticks, ends]), bool(starts.timezone)
+
+
+def _whole_days(table: Table, column: int, starts: Ticks, ends: Moments) -> NDArray[np.bool_]:
+    """Which incidents take in their last day: those from a midnight to a midnight.
+
+    It goes by the values, since a DataFrame does not tell a day from its first moment. Where the
+    text says otherwise, the incident is refused.
+    """
+    at_midnight = (ends.ticks % DAY == 0) & (ends.timezone is None)
+    days: NDArray[np.bool_] = at_midnight & (starts % DAY == 0)
+    cells = table.frame[column]
+    if is_typed(cells):
+        bare = np.full(len(days), days.all())
+    else:
+        timed = cells.astype(str).str.contains(r":|[ T_]0+(?:\W00)*$|[AaPp][Mm]$|\d{9}")
+        bare = at_midnight & ~timed.to_numpy(bool)
+    if (unsure := (bare != days) & (ends.ticks != starts)).any():
+        cause = (
+            "which may mean the start or the end of that day; "
+            "end it at 23:59:59 on its last day, or write both start and end as dates"
+        )
+        raise table.bad_cell(int(unsure.argmax()), column, cause)
+    return days
+
+
+def label_rows(clock: Moments, log: Log, series: str) -> Labels:
+    """1 for each row that lies in an incident."""
+    if len(log.spans) and log.zoned != bool(clock.timezone):
+        zoned, naive = ("the incident", series) if log.zoned else (series, "the incident")
+        raise TsbadError(
+            f"{log.source}: {zoned} has a time zone, and {naive} has none; "
+            "say which it is in, as in timezone='Europe/Berlin' or timezone='UTC'"
+        )
+    order = np.argsort(clock.ticks, kind="stable")  # a clock change leaves them out of order
+    ticks, labels = clock.ticks[order], np.zeros(len(order), np.int8)
+    for start, end in log.spans:
+        labels[order[ticks.searchsorted(start) : ticks.searchsorted(end, "right")]] = 1
+    return labels
