@@ -30,18 +30,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pytest_tsbad.corpus._audit import MISSING, UNREADABLE, WRONG_FIRST, audit
+    from pytest_tsbad.corpus._audit import MISSING, ONE_SIDED, UNREADABLE, WRONG_FIRST, audit
 
     corpus = open_data(args.path, args)
     result = audit(corpus)
     print(f"{corpus.title}: {corpus.coverage}")
-    any_read = len(result.findings[UNREADABLE]) < len(corpus.series)
+    unread = result.findings[UNREADABLE] | result.findings[ONE_SIDED]
+    any_read = len(unread) < len(corpus.series)
     if any_read:
         _print_shares("dataset", result.by_dataset)
         _print_shares("dimensions", result.by_dims)
+    for_own_data, for_official = (ONE_SIDED,), (MISSING, WRONG_FIRST)
     for check, found in result.findings.items():
         # "none" would claim that something was looked at.
-        applies = any_read and (corpus.kind or check not in (MISSING, WRONG_FIRST))
+        applies = any_read and check not in (for_own_data if corpus.kind else for_official)
         if not found and not applies:
             continue
         print(f"\n{check}: {len(found) or 'none'}")
@@ -50,8 +52,8 @@ def run(args: argparse.Namespace) -> int:
         if len(found) > SHOWN and not args.all:
             print(f"  and {len(found) - SHOWN} more, which --all lists")
     if args.difficulty:
-        _print_difficulty(corpus, skip=result.findings[UNREADABLE])
-    return 1 if result.findings[UNREADABLE] else 0
+        _print_difficulty(corpus, skip=unread)
+    return 1 if result.findings[UNREADABLE] or not any_read else 0
 
 
 def _print_shares(heading: str, shares: Mapping[Any, Share]) -> None:

@@ -17,6 +17,7 @@ Code = Literal[
     # Which files a test covered
     "files-failed",
     "files-deselected",
+    "series-not-judged",
     "not-judged",
     "quick",
     "replay",

@@ -68,6 +68,7 @@ class Plan:
     causal: bool | None = None  # whether no score may depend on later rows. None: as the baseline
     probed: tuple[str, ...] = ()  # the files on which that is tried
     quick: tuple[str, ...] = ()  # the only files to run, under --tsb-ad-quick
+    one_sided: dict[str, str] = field(default_factory=dict)  # why each series is not in `files`
 
     @property
     def protocol(self) -> Protocol:

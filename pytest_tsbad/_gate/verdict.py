@@ -115,6 +115,9 @@ def _coverage(evaluation: Evaluation, files: Mapping[str, File]) -> Iterator[Fin
         failures = [f"{name}: {why}" for name, why in sorted(evaluation.failures.items())]
         title = f"{len(failures)} of {expected} files did not pass with a score"
         yield Finding("files-failed", listed(title, failures))
+    if causes := [f"{name}: {why}" for name, why in plan.one_sided.items()]:
+        title = f"{len(causes)} series not judged"
+        yield note("series-not-judged", listed(title, causes, most=len(causes)))
     if plan.quick:
         yield note("quick", f"a quick run: it judges {expected} of {len(plan.files)} files")
     if missing and plan.gated and not withheld and not plan.saving:

@@ -35,7 +35,7 @@ from pytest_tsbad._report.terminal import summary
 from pytest_tsbad._runner.executors import AN_EXECUTOR, in_executor
 from pytest_tsbad._runner.workers import in_workers
 from pytest_tsbad.corpus import Corpus, any_corpus
-from pytest_tsbad.corpus._selection import Selection, coverage, dataset_names
+from pytest_tsbad.corpus._selection import Selection, coverage, dataset_names, judgeable
 from pytest_tsbad.metrics import METRICS, Metric
 from pytest_tsbad.metrics._own import registered
 from pytest_tsbad.protocol import Protocol, named_protocol
@@ -157,9 +157,10 @@ class Batch:
         if split is not None:
             protocol = replace(protocol, split=split)  # type: ignore[arg-type]  # it checks that
         selection = Selection(dataset_names(dataset), split_was_asked_for=split is not None)
-        picked = selection.pick(corpus.series, protocol.split)
+        picked, one_sided = judgeable(selection.pick(corpus.series, protocol.split))
         datasets = {series.name: series.dataset for series in picked}
-        return cls(Plan(Setup(corpus.title, protocol), coverage(corpus, picked), datasets), picked)
+        setup = Setup(corpus.title, protocol)
+        return cls(Plan(setup, coverage(corpus, picked), datasets, one_sided=one_sided), picked)
 
     def each(self, scorer: Scorer) -> dict[str, Scorer]:
         return dict.fromkeys(self.plan.files, scorer)

@@ -13,7 +13,7 @@ import numpy as np
 from joblib import cpu_count
 
 from pytest_tsbad import metrics
-from pytest_tsbad._base.errors import TsbadError
+from pytest_tsbad._base.errors import OneSidedError, TsbadError
 from pytest_tsbad._base.series import Series
 from pytest_tsbad.corpus._kinds import NAB, dataset_in, number_in, official_files
 from pytest_tsbad.corpus._listing import Corpus
@@ -25,6 +25,7 @@ GAP_STEPS = 3
 MAX_THREADS = 4  # each holds a series in memory
 
 UNREADABLE = "Files that cannot be read"
+ONE_SIDED = "Not judged, since they lie on one side of train="
 MISSING = "Missing official files"
 TRAIN_ANOMALIES = "Anomalies inside the train split"
 NO_POSITIVES = "No positives after the train split"
@@ -37,6 +38,7 @@ EASY = f"So easy that a one-line z-score reaches an AUC-ROC of {EASY_AUC_ROC}"
 DENSE = f"So dense that random scores reach a VUS-PR of {DENSE_VUS_PR}"
 CHECKS = (
     UNREADABLE,
+    ONE_SIDED,
     MISSING,
     TRAIN_ANOMALIES,
     NO_POSITIVES,
@@ -85,7 +87,8 @@ def audit(corpus: Corpus) -> Audit:
     with ThreadPoolExecutor(min(cpu_count(), MAX_THREADS)) as pool:
         for series, facts in zip(corpus.series, pool.map(_inspect, corpus.series), strict=True):
             if isinstance(facts, TsbadError):
-                findings[UNREADABLE][series.name] = str(facts)
+                check = ONE_SIDED if isinstance(facts, OneSidedError) else UNREADABLE
+                findings[check][series.name] = str(facts)
                 continue
             datasets[series.dataset].append(facts)
             dims[facts.dims].append(facts)
@@ -118,7 +121,7 @@ def _inspect(listed: Series) -> _Facts | TsbadError:
     try:
         rows, dims = series.values.shape
     except TsbadError as error:
-        return TsbadError(str(error))  # without the traceback, which holds the data
+        return type(error)(str(error))  # without the traceback, which holds the data
     digest = hashlib.sha256(f"{rows} {dims}".encode())
     for column in series.values.T:
         digest.update((column + 0.0).data)  # a contiguous copy, in which -0.0 is 0.0

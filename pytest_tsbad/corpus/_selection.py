@@ -1,10 +1,11 @@
 """Which of a corpus's files a test runs on."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
-from pytest_tsbad._base.errors import TsbadError, require_count
-from pytest_tsbad._base.series import Series
+from pytest_tsbad._base.errors import OneSidedError, TsbadError, listed, require_count
+from pytest_tsbad._base.series import Series, Train
 from pytest_tsbad.corpus import Corpus
 
 
@@ -30,6 +31,40 @@ def coverage(corpus: Corpus, picked: Sequence[Series]) -> str:
     if len(picked) < len(corpus.series):
         return f"{corpus.coverage} ({len(picked)} of them here)"
     return corpus.coverage
+
+
+def judgeable(
+    series: Sequence[Series], train: Train | None = None
+) -> tuple[list[Series], dict[str, str]]:
+    """Those with rows on both sides of their train split, and why each other one is not judged.
+
+    Hosts join and leave a fleet. `train` is the marker's, which replaces the series' own.
+    """
+    for one in series:
+        if train not in _known.setdefault(one, {}):
+            _known[one][train] = _one_sided(one, train)
+    causes = {one.name: cause for one in series if (cause := _known[one][train])}
+    if len(causes) == len(series):
+        raise TsbadError(listed("no series can be judged", list(causes.values())))
+    return [one for one in series if one.name not in causes], causes
+
+
+# Telling takes a load, and many tests may share a corpus.
+_known: WeakKeyDictionary[Series, dict[object, str | None]] = WeakKeyDictionary()
+
+
+def _one_sided(series: Series, train: Train | None) -> str | None:
+    series = replace(series)  # so that the corpus does not keep the data
+    if train is not None:
+        series = series.with_train(train)
+    try:
+        if series.split_by_time:
+            series.load()
+    except OneSidedError as error:
+        return str(error)
+    except Exception:  # its own item will fail with it
+        return None
+    return None
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from pytest_tsbad._base.errors import TsbadError, require_choice
-from pytest_tsbad._base.series import Series, check_train
+from pytest_tsbad._base.series import Series, Train, check_train
 from pytest_tsbad._gate.floor import Floor
 from pytest_tsbad._gate.tolerance import Tolerance, honest
 from pytest_tsbad.corpus._selection import Selection, dataset_names
@@ -33,7 +33,7 @@ class Markers:
 
     protocol: Protocol
     selection: Selection
-    train: float | None
+    train: Train | None
     transform: Callable[[Series], Series] | None
     floors: tuple[Floor, ...]
     tolerance: Tolerance | None  # none without a baseline

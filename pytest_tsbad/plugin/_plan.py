@@ -25,7 +25,7 @@ from pytest_tsbad._gate.sensitivity import quick_files
 from pytest_tsbad._gate.storage import load_baseline
 from pytest_tsbad._gate.tolerance import Tolerance
 from pytest_tsbad.corpus import Corpus, Kind
-from pytest_tsbad.corpus._selection import coverage, require_datasets
+from pytest_tsbad.corpus._selection import coverage, judgeable, require_datasets
 from pytest_tsbad.plugin._markers import Markers, describe, read_markers
 from pytest_tsbad.plugin._options import GATES, OWN_MARKERS, Options, relative
 from pytest_tsbad.plugin._orphans import demo_path
@@ -166,6 +166,7 @@ def _plan(options: Options, test: CorpusTest, source: Source) -> None:
 
     corpus = options.open(source)
     picked = markers.selection.pick(corpus.series, markers.protocol.split)
+    picked, one_sided = judgeable(picked, markers.train)
     for floor in markers.floors:
         require_datasets(floor.datasets, picked)
     gate = None
@@ -177,6 +178,7 @@ def _plan(options: Options, test: CorpusTest, source: Source) -> None:
     test.series = {series.name: series for series in picked}
     test.items = {name: test.items[name] for name in test.series}
     test.plan = _files_plan(options, markers, corpus, test.series, gate)
+    test.plan = replace(test.plan, one_sided=one_sided)
 
 
 def _gate(options: Options, path: Path, tolerance: Tolerance, module: Path) -> Gate:
