@@ -10,9 +10,9 @@ import numpy as np
 
 from pytest_tsbad._base.preprocessing import smoothed
 from pytest_tsbad._base.series import Series
+from pytest_tsbad._engine.incidents import incident_rows
 from pytest_tsbad.metrics import threshold_for
 from pytest_tsbad.metrics._alerts import touching
-from pytest_tsbad.metrics._scored import runs
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -68,8 +68,8 @@ def count_alerts(
     series: Series, scored: slice, flags: NDArray[np.bool_], threshold_rows: int | None
 ) -> Alerts:
     labels, rows = series.labels[scored] != 0, range(len(series.labels))[scored]
-    incidents = runs(labels)
-    missed = incidents[~touching(incidents, flags)]
+    incidents = incident_rows(series, scored)
+    missed = incidents[~touching(incidents, flags & labels)]
     hits = int(np.count_nonzero(flags & labels))
     return Alerts(
         incidents=len(incidents),
@@ -77,11 +77,14 @@ def count_alerts(
         hits=hits,
         false_alarms=int(np.count_nonzero(flags)) - hits,
         threshold_rows=threshold_rows,
-        missed=tuple(
-            (when(series, rows[start]), when(series, rows[stop - 1]))
-            for start, stop in missed[:MOST_MISSED]
-        ),
+        missed=tuple(_ends(series, rows, start, stop) for start, stop in missed[:MOST_MISSED]),
     )
+
+
+def _ends(series: Series, rows: range, start: int, stop: int) -> tuple[str, str]:
+    if start == stop:
+        return f"no data after {when(series, rows[start] - 1)}", when(series, rows[start])
+    return when(series, rows[start]), when(series, rows[stop - 1])
 
 
 def when(series: Series, row: int) -> str:

@@ -13,6 +13,8 @@ import numpy as np
 from pytest_tsbad._base import _loops
 from pytest_tsbad._base.preprocessing import typical_size
 from pytest_tsbad._base.series import Series
+from pytest_tsbad._engine.incidents import incident_rows
+from pytest_tsbad.metrics._scored import runs
 
 if TYPE_CHECKING:
     from pytest_tsbad._base.series import Floats
@@ -25,6 +27,10 @@ def fingerprint(series: Series) -> str:
     digest = hashlib.sha256(repr((series.values.shape, series.train_end)).encode())
     digest.update(np.packbits(series.labels != 0).tobytes())
     digest.update(_column_hashes(series.values))
+    if series.data.incidents is not None:
+        incidents = incident_rows(series, slice(None))
+        if not np.array_equal(incidents, runs(series.labels != 0)):  # the labels do not show them
+            digest.update(incidents.astype("<i8").tobytes())
     return digest.hexdigest()[:16]
 
 

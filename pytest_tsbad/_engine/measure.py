@@ -16,6 +16,7 @@ from pytest_tsbad._base.series import Series
 from pytest_tsbad._engine.alerts import are_alarms, choose_threshold, count_alerts
 from pytest_tsbad._engine.detect import Scores, require_times, scored_rows
 from pytest_tsbad._engine.digests import fingerprint, scores_digest, transform_checksum
+from pytest_tsbad._engine.incidents import incident_rows
 from pytest_tsbad._engine.result import DataFacts, FileResult, ScoreFacts
 from pytest_tsbad._engine.trace import sketch, trace
 from pytest_tsbad.metrics._catalog import pool_sizes
@@ -55,7 +56,8 @@ def measure(
 
     require_times(protocol, series)
     times = None if series.times is None else series.times[scored]
-    sizes = pool_sizes(labels, protocol.measured, times)
+    incidents = incident_rows(series, scored)
+    sizes = pool_sizes(labels, protocol.measured, times, len(incidents))
     windowed = any(metrics.METRICS[name].needs_window for name in sizes)
     window = metrics.find_window(series.values, protocol.window_rule) if windowed else None
     draw = series_generator(seed, series.name).random
@@ -66,7 +68,13 @@ def measure(
         for line, thresholded in ((levels.ranked, False), (levels.thresholded, True)):
             if group := [n for n in wanted if metrics.METRICS[n].needs_threshold == thresholded]:
                 found |= metrics.compute(
-                    labels, line, group, window=window, threshold=levels.threshold, times=times
+                    labels,
+                    line,
+                    group,
+                    window=window,
+                    threshold=levels.threshold,
+                    times=times,
+                    incidents=incidents,
                 )
         return {name: found[name] for name in wanted}
 

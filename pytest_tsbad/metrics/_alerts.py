@@ -67,7 +67,7 @@ def touching(spans: Ints, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def event_recall(scored: Scored, threshold: float) -> float:
-    return float(touching(scored.events, scored.flags(threshold)).mean())
+    return float(touching(scored.incidents, scored.flags(threshold) & scored.labels).mean())
 
 
 def false_alerts_per_day(scored: Scored, threshold: float, seconds: Floats) -> float:
@@ -76,9 +76,9 @@ def false_alerts_per_day(scored: Scored, threshold: float, seconds: Floats) -> f
 
 
 def time_to_alert(scored: Scored, threshold: float, seconds: Floats) -> float:
-    flags, clock = scored.flags(threshold), np.append(0, seconds.cumsum())
-    caught, flagged = touching(scored.events, flags), np.flatnonzero(flags)
-    starts = scored.events[caught, 0]
+    flags, clock = scored.flags(threshold) & scored.labels, np.append(0, seconds.cumsum())
+    caught, flagged = touching(scored.incidents, flags), np.flatnonzero(flags)
+    starts = scored.incidents[caught, 0]
     delays = clock[flagged[flagged.searchsorted(starts)]] - clock[starts]
     # An incident's own length would let a short one that is missed improve the mean.
     return float((delays.sum() + np.count_nonzero(~caught) * clock[-1]) / len(caught))

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import length_hint
 from typing import TYPE_CHECKING, Any, Literal
 
 from pytest_tsbad._base.errors import TsbadError, require_choice
 from pytest_tsbad.metrics import _alerts, _checks, _events, _points, _ranges, _vus
-from pytest_tsbad.metrics._scored import ANOMALOUS, BOTH, NORMAL, Scored, runs
+from pytest_tsbad.metrics._scored import ANOMALOUS, BOTH, NORMAL, Scored
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Iterable
@@ -171,11 +172,13 @@ def compute(
     window: int | None = None,
     threshold: float | None = None,
     times: Clock | None = None,
+    incidents: ArrayLike | None = None,
 ) -> dict[str, float]:
     """The `METRICS` with these `names`, from one sort of `scores` and one pass over `labels`.
 
     `window`, `times` and `threshold` serve only those that need one: the leaderboard's F1s keep
-    their best threshold.
+    their best threshold. `incidents` are pairs of rows (first, last + 1), which `event_recall` and
+    `time_to_alert` count in place of the runs of anomalous rows. One with no row is missed.
     """
     names = [names] if isinstance(names, str) else list(names)
     for name in names:
@@ -189,12 +192,19 @@ def compute(
             )
         if metric.needs_times and times is None:
             raise TsbadError(f"{name} needs times=: each row's time, or the timedelta between rows")
-    needs = {label for name in names for label in _NEEDS[METRICS[name].pooled_by]}
+    pools = {METRICS[name].pooled_by for name in names}
+    if incidents is not None and length_hint(incidents):
+        pools.discard("incidents")  # they may all lie in gaps, and label no row
+    needs = {label for pool in pools for label in _NEEDS[pool]}
     job = _Job(labels, scores, needs, window, threshold, times)
+    if incidents is not None and length_hint(incidents):
+        job.incidents = _checks.spans(incidents, len(job.labels))
     return {name: METRICS[name]._measure(job) for name in names}
 
 
-def pool_sizes(labels: Labels, names: Iterable[str], times: Clock | None) -> dict[str, float]:
+def pool_sizes(
+    labels: Labels, names: Iterable[str], times: Clock | None, incidents: int
+) -> dict[str, float]:
     """How much the labels hold of what each metric is pooled by. Without those that they lack."""
     anomalous = labels != 0
     positives = int(anomalous.sum())
@@ -203,7 +213,7 @@ def pool_sizes(labels: Labels, names: Iterable[str], times: Clock | None) -> dic
         if pool == "normal days":
             return _alerts.normal_days(anomalous, _alerts.durations(times, len(labels)))
         if pool == "incidents":
-            return len(runs(anomalous))
+            return incidents
         if pool == "normal rows":
             return len(labels) - positives
         return positives if positives < len(labels) else 0

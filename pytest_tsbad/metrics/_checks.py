@@ -77,3 +77,11 @@ def whole(value: object, name: str, least: int, most: float = math.inf) -> int:
 def real(value: Any, name: str, least: float = -math.inf, most: float = math.inf) -> float:
     require_number(name, value, least, most)
     return float(value)
+
+
+def spans(incidents: ArrayLike, rows: int) -> NDArray[np.intp]:
+    found = np.asarray(incidents)
+    paired = found.ndim == 2 and found.shape[1] == 2 and found.dtype.kind in "iu"
+    if not paired or (found < 0).any() or (found > rows).any() or (found[:, 0] > found[:, 1]).any():
+        raise TsbadError(f"incidents must be pairs of rows (first, last + 1), from 0 to {rows}")
+    return found.astype(np.intp)

@@ -75,6 +75,11 @@ class Scored:
         return runs(self.labels)
 
     @cached_property
+    def incidents(self) -> Ints:
+        """The events, unless a log of incidents is put in their place."""
+        return self.events
+
+    @cached_property
     def lengths(self) -> Ints:
         return self.events[:, 1] - self.events[:, 0]
 
