@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_tsbad._base.errors import TsbadError, some
-from pytest_tsbad._base.series import Series
+from pytest_tsbad._base.series import Series, safe_name
 from pytest_tsbad._engine.detect import Scores, accept, detect
 from pytest_tsbad._runner.run import Scorer, describe_error
 from pytest_tsbad.corpus._table import read_numbers
@@ -120,8 +120,10 @@ def _list_scores(folder: Path, series: Sequence[Series]) -> dict[str, list[Path]
             stem = path.relative_to(folder)
             while stem.as_posix() not in names and stem.suffix.lower() in SUFFIXES:
                 stem = stem.with_suffix("")
-            if stem.as_posix() in names:
-                found.setdefault(stem.as_posix(), []).append(path.absolute())
+            # The host 10.0.0.1:9100 is the series 10.0.0.1-9100, and its file may have either name.
+            name = stem.as_posix() if stem.as_posix() in names else safe_name(stem.as_posix())
+            if name in names:
+                found.setdefault(name, []).append(path.absolute())
     return found
 
 
