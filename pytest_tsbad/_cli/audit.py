@@ -30,7 +30,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pytest_tsbad.corpus._audit import MISSING, ONE_SIDED, UNREADABLE, WRONG_FIRST, audit
+    from pytest_tsbad.corpus._audit import (
+        MISSING,
+        NO_TIMES,
+        ONE_SIDED,
+        UNREADABLE,
+        WRONG_FIRST,
+        audit,
+    )
 
     corpus = open_data(args.path, args)
     result = audit(corpus)
@@ -40,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     if any_read:
         _print_shares("dataset", result.by_dataset)
         _print_shares("dimensions", result.by_dims)
-    for_own_data, for_official = (ONE_SIDED,), (MISSING, WRONG_FIRST)
+    for_own_data, for_official = (ONE_SIDED, NO_TIMES), (MISSING, WRONG_FIRST)
     for check, found in result.findings.items():
         # "none" would claim that something was looked at.
         applies = any_read and check not in (for_own_data if corpus.kind else for_official)

@@ -83,7 +83,8 @@ def count_alerts(
 
 def _ends(series: Series, rows: range, start: int, stop: int) -> tuple[str, str]:
     if start == stop:
-        return f"no data after {when(series, rows[start] - 1)}", when(series, rows[start])
+        back = when(series, rows[start]) if start < len(rows) else "the end"
+        return f"no data after {when(series, rows.start + start - 1)}", back
     return when(series, rows[start]), when(series, rows[stop - 1])
 
 

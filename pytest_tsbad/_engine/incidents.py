@@ -31,7 +31,7 @@ def incident_rows(series: Series, scored: slice) -> Ints:
     spans, covered = [], np.zeros(len(labels), bool)
     for first, stop in zip(firsts - first_row, stops - first_row, strict=True):
         rows = slice(max(first, 0), max(stop, 0))
-        in_gap = first == stop >= 0 and 0 < first + first_row < len(times)
+        in_gap = first == stop >= 0 and first + first_row > 0  # and not before the series
         if in_gap or labels[rows].any():
             spans.append((rows.start, rows.stop))
             covered[rows] = True

@@ -30,6 +30,7 @@ MISSING = "Missing official files"
 TRAIN_ANOMALIES = "Anomalies inside the train split"
 NO_POSITIVES = "No positives after the train split"
 FEW_POSITIVES = f"Fewer than {MIN_POSITIVES} positives after it, too few to count in an aggregate"
+NO_TIMES = "No column of dates and times, so gaps cannot be found"
 GAPS = "Gaps in time"
 DUPLICATES = "Duplicate series"
 CONSTANT = "Constant columns"
@@ -43,6 +44,7 @@ CHECKS = (
     TRAIN_ANOMALIES,
     NO_POSITIVES,
     FEW_POSITIVES,
+    NO_TIMES,
     GAPS,
     DUPLICATES,
     CONSTANT,
@@ -96,6 +98,8 @@ def audit(corpus: Corpus) -> Audit:
                 findings[check][series.name] = found
             if (original := first_with.setdefault(facts.digest, series.name)) != series.name:
                 findings[DUPLICATES][series.name] = f"the same values as {original}"
+    if corpus.kind:
+        findings[NO_TIMES] = {}  # only NAB has any
     official = official_files(corpus.kind) if corpus.kind else {}
     present = {series.name for series in corpus.series}
     findings[MISSING] = {name: "" for name in official if name not in present}
@@ -144,6 +148,7 @@ def _label_faults(series: Series) -> Iterator[tuple[str, str]]:
 
 def _gaps(series: Series) -> Iterator[tuple[str, str]]:
     if series.times is None:
+        yield NO_TIMES, ""
         return
     times = series.times.astype("datetime64[us]")  # which `item` gives as Python's own types
     steps = np.diff(times)

@@ -53,9 +53,10 @@ def read_clock(
     """
     cells = _candidates(table, [*told, *found])
     if spelling.time_format and len(told) > 1:
-        first, *others = (table.frame[column].astype(str) for column in told)
-        cells = {told[0]: first.str.cat(others, sep=" ")}
-    clocks, counts = {}, {}
+        parts = table.frame[list(told)].astype(str)
+        cells = {told[0]: parts[told[0]].str.cat(parts.iloc[:, 1:], sep=" ")}
+    clocks: dict[int, Moments] = {}
+    counts = {}
     for column, values in cells.items():
         if clocks and told:
             break

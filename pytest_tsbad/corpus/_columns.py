@@ -101,7 +101,7 @@ def read_data(table: Table, roles: Roles, log: Log | None = None) -> tuple[Table
     data = Data(names, values, labels, 0, spelling=roles.spelling)
     if clock:
         data = replace(data, times=clock.ticks.view("datetime64[ns]"), timezone=clock.timezone)
-    return table, replace(data, incidents=log.spans.view("datetime64[ns]")) if log else data
+    return table, data
 
 
 def _refuse_long_table(table: Table, roles: Roles) -> None:

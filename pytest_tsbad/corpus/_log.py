@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -35,6 +35,7 @@ class Log(NamedTuple):
     spans: Ticks  # a start and an end for each incident; both count
     zoned: bool
     source: str  # for messages
+    named: tuple[int, ...] = ()  # the places of those that name the series, and are not for all
 
 
 def key_columns(header: Header, by: Sequence[str]) -> list[int]:
@@ -77,7 +78,11 @@ def read_logs(
             )
         rows[safe_name(host)][named[own]] = True
     spans, zoned = _read_spans(table, spelling)
-    return {name: Log(spans[rows[safe_name(name)]], zoned, header.source) for name in names}
+    logs = {}
+    for name in names:
+        own = rows[safe_name(name)].nonzero()[0]
+        logs[name] = Log(spans[own], zoned, header.source, tuple(np.flatnonzero(~for_all[own])))
+    return logs
 
 
 def _read_spans(table: Table, spelling: Spelling) -> tuple[Ticks, bool]:
@@ -128,6 +133,18 @@ def _whole_days(table: Table, column: int, starts: Ticks, ends: Moments) -> NDAr
         )
         raise table.bad_cell(int(unsure.argmax()), column, cause)
     return days
+
+
+def within_export(log: Log, last: int, fleet_end: Callable[[], int] | None) -> Log:
+    """Without the incidents that begin after the series' `last` time, and so after the export.
+
+    But if the other hosts go on, a host with an incident of its own was down, and that one stays.
+    """
+    starts, keep = log.spans[:, 0], log.spans[:, 0] <= last
+    for place in log.named:
+        if not keep[place] and fleet_end:
+            keep[place] = starts[place] <= fleet_end()
+    return Log(log.spans[keep], log.zoned, log.source)
 
 
 def label_rows(clock: Moments, log: Log, series: str) -> Labels:

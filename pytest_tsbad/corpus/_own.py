@@ -7,8 +7,9 @@ import re
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 from zoneinfo import ZoneInfo
@@ -24,7 +25,7 @@ from pytest_tsbad.corpus._demo import demo_corpus
 from pytest_tsbad.corpus._files import File, absolute, is_zip, list_files, table_files
 from pytest_tsbad.corpus._kinds import KINDS
 from pytest_tsbad.corpus._listing import Corpus, by_name, counted, guess_kind, kinds_in, open_corpus
-from pytest_tsbad.corpus._log import Log, key_columns, read_logs
+from pytest_tsbad.corpus._log import Log, key_columns, read_logs, within_export
 from pytest_tsbad.corpus._options import (
     DEFAULT_TRAIN,
     Frame,
@@ -298,8 +299,10 @@ def _series(
         table = _log_table(options.events, roles, root)
         logs = read_logs(table, [entry.name for entry in entries], roles.by, roles.spelling)
     train, by_time = options.train, is_moment(options.train)
+    fleet_end = _FleetEnd(entries, roles) if logs and roles.by else None
     for entry in entries:
-        load = partial(_load, entry.parts, roles, logs.get(entry.name), train, options.missing)
+        log = logs.get(entry.name)
+        load = partial(_load, entry.parts, roles, log, fleet_end, train, options.missing)
         file = entry.text_file
         dims = partial(count_dims, file, roles, load) if file else partial(_loaded_dims, load)
         name = safe_name(entry.name) if roles.by else entry.name
@@ -321,10 +324,35 @@ def _log_table(events: Frame | PathLike, roles: Roles, root: Path) -> Table:
 # Loading
 
 
+class _FleetEnd:
+    """Gives the last time of any host. That takes a load of each, so it is found when asked for."""
+
+    def __init__(self, entries: list[_Entry], roles: Roles) -> None:
+        self.entries, self.roles = entries, roles
+
+    def __call__(self) -> int:
+        return self.tick
+
+    @cached_property
+    def tick(self) -> int:
+        ends, no_log = [0], Log(np.empty((0, 2), np.int64), False, "")
+        for entry in self.entries:
+            with suppress(TsbadError):  # which that host's own load will raise
+                _, data = read_data(_joined([part() for part in entry.parts]), self.roles, no_log)
+                assert data.times is not None
+                ends.append(data.times.view(np.int64).max())
+        return max(ends)
+
+    def __getstate__(self) -> dict[str, int]:
+        """A worker process is not sent the other hosts."""
+        return {"tick": self.tick}
+
+
 def _load(
     parts: Sequence[Callable[[], Table]],
     roles: Roles,
     log: Log | None,
+    fleet_end: _FleetEnd | None,
     train: Train,
     missing: str | None,
 ) -> Data:
@@ -335,6 +363,9 @@ def _load(
             "name it in ignore="
         )
     table, data = read_data(table, roles, log)
+    if log and data.times is not None:
+        log = within_export(log, data.times.view(np.int64).max(), fleet_end)
+        data = replace(data, incidents=log.spans.view("datetime64[ns]"))
     data = data.split(train, table.header.source)
     advice = "; pass missing='fill' or missing='drop' to allow that"
     return without_gaps(table, data, missing, advice)

@@ -12,7 +12,6 @@ import pandas as pd
 from pytest_tsbad._base.errors import TsbadError
 from pytest_tsbad._base.series import Data, train_rows
 from pytest_tsbad._base.spelling import Spelling
-from pytest_tsbad._base.times import BadTimeError, read_moments
 from pytest_tsbad.corpus._clock import read_clock
 from pytest_tsbad.corpus._columns import (
     Roles,
@@ -97,11 +96,11 @@ def _nab_windows(file: File, windows: File, zoned: bool) -> Log:
         content = text.read()
     try:
         cells = [cell for start, end in json.loads(content)[key] for cell in (start, end)]
-        ticks = read_moments(pd.Series(cells), Spelling()).ticks if cells else np.empty(0, int)
+        ticks = np.array([pd.Timestamp.fromisoformat(cell).value for cell in cells], np.int64)
         return Log(ticks.reshape(-1, 2), zoned, str(windows))
     except KeyError:
         raise TsbadError(f"{file}: {windows} has no labels for {key}") from None
-    except (ValueError, TypeError, BadTimeError) as error:
+    except (ValueError, TypeError) as error:
         raise TsbadError(f"{windows}: is not NAB's table of windows: {error}") from error
 
 

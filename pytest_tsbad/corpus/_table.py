@@ -44,7 +44,7 @@ TRUTH = {"true": 1.0, "false": 0.0}
 MISSING = frozenset(
     {"", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null", "none", "undefined", "unavailable"}
 )
-_GAPS = [spelt for word in MISSING for spelt in (word, word.upper(), word.title())] + ["NaN"]
+_GAPS = ["", "NaN", "nan", "NA", "null", "undefined"]  # for speed; `_number` knows the others
 
 # Python 3.10 has no pandas 3.1. Before that, the quick parser reads 0.00000000000000000012 as 0.
 _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
@@ -102,7 +102,7 @@ class Table:
     """The cells of a text file, a Parquet file or a DataFrame. Columns go by their position."""
 
     header: Header
-    frame: pd.DataFrame
+    frame: pd.DataFrame  # it may have empty columns after the header's
     # From a row's index in `frame` to its place, for messages, and its cells as they were written.
     locate: Callable[[int], tuple[str, Sequence[str]]]
     decimal: str | None = None  # None where no number shows the decimal mark
@@ -327,7 +327,7 @@ def read_table(
     `exact` is for numbers whose last bit matters, as it does where scores tie.
     """
     decimal = _decimal_mark(file, header, numeric)
-    parse: Callable[..., pd.DataFrame] = partial(
+    parse: Callable[..., Any] = partial(
         pd.read_csv,
         sep=header.separator,
         decimal=decimal or _usual_mark(header),
@@ -389,7 +389,7 @@ def _parse_even(
             return None
     if body.has_tiny_numbers and not exact:
         return _parse_even(file, header, parse, exact=True)
-    if not all(_is_empty(frame.pop(spare)).all() for spare in range(width, cells + 1)):
+    if not all(_is_empty(frame[spare]).all() for spare in range(width, cells + 1)):
         return None
     if (open_ended := _is_empty(frame[width - 1])).any():  # as a short or blank row would be
         if separator == " " or (open_ended & _is_empty(frame[0])).any():

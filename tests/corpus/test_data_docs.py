@@ -9,7 +9,7 @@ import pyarrow.parquet
 from manual import examples
 
 from pytest_tsbad._cli import main
-from pytest_tsbad.corpus import KINDS, csv_corpus, open_corpus
+from pytest_tsbad.corpus import KINDS, csv_corpus, frame_corpus, open_corpus
 
 ROWS = 800
 LABELS = (np.arange(ROWS) // 40 == 17) * 1
@@ -96,6 +96,29 @@ def test_the_commands_take_the_same_data_options(tmp_path, monkeypatch, capsys):
         (test,) = json.loads(Path("out.json").read_text())["tests"].values()
         assert len(test["files"]) == 6
         assert test["aggregate"]["auc_roc"] > 0.99
+
+
+def test_a_prometheus_export_is_pivoted_and_its_counters_become_rates(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    hosts, rates = ["10.0.0.1:9100", "10.0.0.2:9100"], np.random.default_rng(0).integers(1, 9, ROWS)
+    total = 3600 * np.concatenate([rates[:300].cumsum(), rates[300:].cumsum()])
+    wide = sensors(timestamp=TIMES.as_unit("s").astype("int64"), requests_total=total)
+    long = pd.concat(wide.assign(instance=host) for host in hosts)
+    save(long.melt(["timestamp", "instance"], var_name="__name__"), "prometheus.csv")
+    log = {"host": hosts[1:], "start": TIMES[680], "end": TIMES[719]}
+    save(pd.DataFrame(log), "incidents.csv")
+    *_, export, example = examples("docs/how-to/own-telemetry.md")
+    monkeypatch.setattr("pytest_tsbad.frame_series", frame_corpus)
+    exec(example, names := {})
+    _, second = names["hosts"].series
+    assert (second.name, second.columns) == ("10.0.0.2-9100", ("a", "b", "requests_total"))
+    assert np.delete(second.values[:, 2], [0, 300]).tolist() == np.delete(rates, [0, 300]).tolist()
+    assert second.labels.tolist() == LABELS.tolist()
+
+    scores = pd.DataFrame({"time": TIMES, "host": hosts[1], "score": LABELS})
+    monkeypatch.setattr(pd, "read_parquet", lambda path: scores)
+    exec(export, {})
+    assert np.load(f"scores/{second.name}.npy").tolist() == LABELS.tolist()
 
 
 def test_corpora_and_robustness(pytester):

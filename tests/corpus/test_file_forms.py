@@ -187,6 +187,13 @@ def test_any_damaged_row_is_named(tmp_path):
             tsb_ad(tmp_path, with_row(row, line)).load()
 
 
+def test_an_overlong_row_is_named_where_pandas_begins_a_chunk(tmp_path):
+    row = 2**17 + 2
+    text = with_row(row, "1,2,0,7,8", "a,b,Label\n" + "1,2,0\n" * (2**17 + 9))
+    with pytest.raises(TsbadError, match=f"row {row}: expected 3 cells, found 5"):
+        tsb_ad(tmp_path, text).load()
+
+
 def test_zero_bytes_far_down_a_file_do_not_shorten_a_number(tmp_path):
     with pytest.raises(TsbadError, match=r"row 302: column 'b'|not plain UTF-8"):
         tsb_ad(tmp_path, "a,b,Label\n" + "1,2,0\n" * 300 + "1,2\0003,0\n1,2,0\n").load()
@@ -210,7 +217,7 @@ def test_an_open_quote_in_a_note_loses_no_rows(tmp_path):
         series.load()
 
 
-def test_a_quoted_cell_may_span_blocks(tmp_path):
+def test_a_quoted_cell_may_span_lines(tmp_path):
     text = FRAME.assign(note="one,\n2,3,0\nthree").to_csv(index=False)
     (series,) = csv_corpus(save(tmp_path / "a.csv", text), ignore="note").series
     assert series.values.T.tolist() == [A, B]

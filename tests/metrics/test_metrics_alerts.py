@@ -84,3 +84,16 @@ def test_a_change_of_the_clock_is_one_more_step():
 )
 def test_a_time_is_shown_with_its_unit(seconds, text):
     assert metrics.METRICS["time_to_alert"].show(seconds) == text
+
+
+def test_incidents_take_the_place_of_the_runs_of_anomalous_rows():
+    def recall(incidents):
+        found = metrics.compute(
+            [0, 1, 1, 0], [0, 1, 0, 1], "event_recall", threshold=0.5, incidents=incidents
+        )
+        return found["event_recall"]
+
+    assert (recall(None), recall([(1, 2), (2, 3), (3, 3), (4, 4)])) == (1, 0.25)
+    for bad in [1, 2], [(2, 1)], [(1, 5)], [(1.5, 2)]:
+        with pytest.raises(TsbadError, match="incidents must be pairs of rows"):
+            recall(bad)

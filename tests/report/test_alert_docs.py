@@ -30,7 +30,7 @@ def write_telemetry(folder, incidents):
 
 def test_from_telemetry_to_a_gate(pytester, capsys):
     page = "docs/how-to/own-telemetry.md"
-    gate, baseline, export = examples(page)
+    gate, baseline, export, _ = examples(page)
     lines = commands("".join(examples(page, "sh")))
     audit, first, save, check, evaluate = (shlex.split(line)[1:] for line, _ in lines)
     incidents = pytester.makefile(".csv", incidents=examples(page, "csv")[0])
