@@ -57,9 +57,10 @@ def in_new_process(function, *args):
 
 
 def timed(function):
-    start = time.perf_counter()
+    """In CPU time, which other work on the machine disturbs least."""
+    start = time.process_time()
     function()
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def peak_megabytes():

@@ -10,7 +10,10 @@ class TsbadError(ValueError):
 
 
 class OneSidedError(TsbadError):
-    """A series lies wholly before or after the time in `train=`, so it cannot be judged."""
+    """A series lies wholly before or after the time in `train=`, so it cannot be judged.
+
+    The message goes into the plan, which shards on several machines share, so it holds no path.
+    """
 
 
 def require_choice(name: str, value: object, choices: Sequence[str]) -> None:

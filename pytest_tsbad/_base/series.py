@@ -68,9 +68,9 @@ class Data:
             )
         later = self.times.astype("datetime64[ns]", copy=False).view("int64") >= tick
         if later[0]:
-            raise OneSidedError(f"{option} leaves none to train on, as the series starts later")
+            raise OneSidedError(f"train={train} leaves none to train on, as the rows start later")
         if not later.any():
-            raise OneSidedError(f"{option} leaves none to test, as the series ends earlier")
+            raise OneSidedError(f"train={train} leaves none to test, as the rows end earlier")
         return int(later.argmax())
 
 
@@ -160,7 +160,8 @@ def check_train(train: object, spelling: Spelling | None = None) -> None:
 
 def is_moment(train: object) -> bool:
     """Whether it is meant as a time. Any spelling of a day has at least four digits."""
-    return not isinstance(train, Real) and sum(map(str.isdigit, str(train))) >= 4
+    is_time = isinstance(train, str | date) or type(train).__name__ == "datetime64"
+    return is_time and sum(map(str.isdigit, str(train))) >= 4
 
 
 def _read_train(train: object, spelling: Spelling) -> tuple[int, bool]:

@@ -33,9 +33,10 @@ REWRITES = (
     ("[\u00a0\u202f]", " "),
     (r"^ +| +$", ""),
     (r"^(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? ", ""),
-    (r" \(.+\)$|\[.+\]$", ""),  # the zone's name, which JavaScript and Java add to the offset
-    (r"( [+-]\d{4}) \S+(?: m=\S+)?$", r"\1"),  # and so does Go
     (r"^([A-Za-z]+ +\d+) (\d+:.+) (\d{4})$", r"\1 \3 \2"),  # C's asctime puts the year last
+    # JavaScript, Java and Go add the zone's name to the offset.
+    (r"([+-]\d\d:?\d\d|\dZ)(?: \(.+\)|\[.+\])$", r"\1"),
+    (r"( [+-]\d{4}) \S+(?: m=\S+)?$", r"\1"),
     (r"(\d)(?:st|nd|rd|th)\b", r"\1"),
     (r"(\d{4})(?:,? @ |,? at |, |:)(\d\d?:)", r"\1 \2"),  # Kibana, and web servers' logs
     (r"^([\d-]+)_(\d\d)\D(\d\d)\D", r"\1 \2:\3:"),  # 2026-03-01_14-30-00
@@ -100,6 +101,8 @@ def _why_not(cell: str, is_like_the_others: np.bool_, spelling: Spelling) -> str
             "whose zone may mean several; pass the one that goes by that name, as in "
             "timezone='America/Los_Angeles', or spell it out in time_format="
         )
+    if re.search(r"^0001\D|(?<![\d.])9999\b", cell):
+        return "which stands for no time; only an incident's end may be open, as an empty cell"
     if not is_like_the_others:
         return "which is not a time like the others"
     if spelling.time_format:
@@ -165,7 +168,7 @@ def _read_text(cells: Cells, spelling: Spelling) -> Moments:
         if count:
             cells = cells.str.replace(pattern, replacement, regex=True)
     if not _ISO_DAY.match(cells.iloc[0] or cells.iloc[-1]):
-        cells = _with_iso_days(cells, spelling.dayfirst)
+        cells = _with_iso_days(cells, spelling)
     zoned = np.array([bool(re.search(_HAS_ZONE, cell)) for cell in cells.iloc[[0, -1]]])
     if zoned[0] != zoned[1] or np.ptp(cells.str.len().to_numpy()):
         zoned = cells.str.contains(_HAS_ZONE).to_numpy(bool)
@@ -194,7 +197,7 @@ def _abbreviations(zone: str | None, sample: str) -> list[tuple[str, str]]:
     return [(rf"(:[\d.]+(?: ?[AP]M)?) {one:%Z}( \d+)?$", rf"\1 {one:%z}\2") for one in named]
 
 
-def _with_iso_days(cells: Cells, dayfirst: bool | None) -> Cells:
+def _with_iso_days(cells: Cells, spelling: Spelling) -> Cells:
     """A day ends before the first colon. So few cells differ up to there, and each is read once."""
     colons = cells.str.find(":").to_numpy()
     cut = int(np.where(colons < 0, cells.str.len(), colons).max())
@@ -203,10 +206,10 @@ def _with_iso_days(cells: Cells, dayfirst: bool | None) -> Cells:
     formats: Sequence[str] = [DAY_FIRST, MONTH_FIRST]
     if parts[0].str.contains("[A-Za-z]").any():
         formats = NAMED_MONTHS
-    elif dayfirst is not None:
-        formats = [DAY_FIRST if dayfirst else MONTH_FIRST]
-    elif "." in parts[0].iloc[0]:  # nobody writes the month first with dots
-        formats = [DAY_FIRST]
+    elif spelling.dayfirst is not None:
+        formats = [DAY_FIRST if spelling.dayfirst else MONTH_FIRST]
+    elif "." in parts[0].iloc[0] and not spelling.time_format:
+        formats = [DAY_FIRST]  # by custom, which a format may have been meant to overrule
     days = parts[0].str.replace(r"\W+", " ", regex=True)
     if formats == NAMED_MONTHS:
         ticks = _parse(days.str.replace("Sept ", "Sep "), formats)

@@ -104,6 +104,8 @@ def _candidates(table: Table, columns: Sequence[int]) -> dict[int, Cells]:
 
 def _as_count(cells: Cells, spelling: Spelling) -> NDArray[Any] | None:
     """Numbers that run with time, if the cells name no day: steps, durations or times of day."""
+    if spelling.time_format:
+        return None
     if cells.dtype.kind in "fium" and not cells.hasnans:
         with suppress(BadTimeError):
             read_moments(cells[:1], spelling)
@@ -111,7 +113,7 @@ def _as_count(cells: Cells, spelling: Spelling) -> NDArray[Any] | None:
         numbers = cells.to_numpy()
         # Unix times with a first cell of 0 are damaged, and no count.
         return None if cells.dtype.kind != "m" and epoch_unit(numbers[-1:]) else numbers
-    if _TIME_OF_DAY.fullmatch(str(cells.iloc[0]).strip()) and not spelling.time_format:
+    if _TIME_OF_DAY.fullmatch(str(cells.iloc[0]).strip()):
         ticks = read_moments("1970-01-01 " + cells.astype(str), spelling).ticks
         return np.unwrap(ticks / HOUR, period=24)  # midnight is no step back
     return None

@@ -126,10 +126,10 @@ def _whole_days(table: Table, column: int, starts: Ticks, ends: Moments) -> NDAr
     else:
         timed = cells.astype(str).str.contains(r":|[ T_]0+(?:\W00)*$|[AaPp][Mm]$|\d{9}")
         bare = at_midnight & ~timed.to_numpy(bool)
-    if (unsure := (bare != days) & (ends.ticks != starts)).any():
+    if (unsure := bare != days).any():
         cause = (
             "which may mean the start or the end of that day; "
-            "end it at 23:59:59 on its last day, or write both start and end as dates"
+            "end it at 23:59:59 or 00:00:01, or write both start and end as dates"
         )
         raise table.bad_cell(int(unsure.argmax()), column, cause)
     return days

@@ -45,7 +45,8 @@ def judgeable(
             _known[one][train] = _one_sided(one, train)
     causes = {one.name: cause for one in series if (cause := _known[one][train])}
     if len(causes) == len(series):
-        raise TsbadError(listed("no series can be judged", list(causes.values())))
+        lines = [f"{name}: {cause}" for name, cause in causes.items()]
+        raise TsbadError(listed("no series can be judged", lines))
     return [one for one in series if one.name not in causes], causes
 
 

@@ -48,6 +48,7 @@ _GAPS = ["", "NaN", "nan", "NA", "null", "undefined"]  # for speed; `_number` kn
 
 # Python 3.10 has no pandas 3.1. Before that, the quick parser reads 0.00000000000000000012 as 0.
 _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
+_TINY = ".00000000"
 
 _NUMBER = re.compile(r"[-+]?(?:inf|(?=[.,]?\d)\d*(?:([.,])\d*)?(?:e[-+]?\d+)?)", re.IGNORECASE)
 _DAMAGED = re.compile(r"#\S+[!?]|(.*\s)?[-+]?\d+\W\d+")  # as in #DIV/0! and "about 1.5"
@@ -342,7 +343,9 @@ def read_table(
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         frame = _parse_even(file, header, parse, exact)
         if frame is None:
-            frame = parse(_evened(file, header), names=range(len(header.names)), **_EXACT)
+            even = _evened(file, header)
+            digits = _EXACT if exact or _TINY.encode() in even else {}
+            frame = parse(io.BytesIO(even), names=range(len(header.names)), **digits)
     if frame.empty and not may_be_empty:
         raise TsbadError(f"{file}: has no rows below its header")
     for column in text:
@@ -365,7 +368,7 @@ class _Body(io.TextIOBase):
         self.file.check_size(self.chars)
         if "\0" in piece:  # at which pandas would end the cell
             raise TsbadError(f"{self.file}: {_NOT_TEXT}")
-        self.has_tiny_numbers |= bool(_EXACT) and ".00000000" in piece
+        self.has_tiny_numbers |= bool(_EXACT) and _TINY in piece
         return piece
 
 
@@ -407,13 +410,13 @@ def _is_empty(cells: pd.Series[Any]) -> NDArray[np.bool_]:
     return empty | (cells == "").to_numpy() if cells.dtype.kind == "O" else empty
 
 
-def _evened(file: File, header: Header) -> io.BytesIO:
+def _evened(file: File, header: Header) -> bytes:
     """The rows without blank ones and surplus empty cells. A ragged row is an error."""
     text = io.TextIOWrapper(even := io.BytesIO(), "utf-8", newline="")
     writer = csv.writer(text, delimiter=header.separator, quoting=csv.QUOTE_ALL)
     writer.writerows(cells for _, cells in _rows(file, header))
-    text.detach().seek(0)
-    return even
+    text.flush()
+    return even.getvalue()
 
 
 def _rows(file: File, header: Header) -> Iterator[tuple[int, list[str]]]:

@@ -26,6 +26,8 @@ def test_each_check_finds_its_own_file_and_no_other(tmp_path):
     expected = {
         audit.TRAIN_ANOMALIES: [write(tmp_path, 902, anomalies=np.r_[199, 600:620], first=199)],
         audit.FEW_POSITIVES: [write(tmp_path, 910, anomalies=slice(600, 604))],
+        audit.ONE_SIDED: [],
+        audit.NO_TIMES: [],
         audit.GAPS: [],
         audit.DUPLICATES: [write(tmp_path, 903, seed=901)],
         audit.CONSTANT: [

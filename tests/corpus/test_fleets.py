@@ -170,8 +170,12 @@ def test_a_log_of_days_gives_the_same_labels_in_every_form(tmp_path):
 
 
 def test_an_incident_from_midnight_to_midnight_is_not_guessed():
-    with pytest.raises(TsbadError, match=r"start or the end of that day.*23:59:59.*as dates"):
-        labelled(log_of(("2026-05-31 00:00", "2026-06-01 00:00")))
+    for end in "2026-05-31 00:00", "2026-06-01 00:00":
+        with pytest.raises(TsbadError, match=r"start or the end of that day.*23:59:59.*as dates"):
+            labelled(log_of(("2026-05-31 00:00", end)))
+    with pytest.raises(TsbadError, match=r"position 1: .*start or the end of that day"):
+        labelled(log_of(TIMES[[5, 6]], TIMES[[48, 48]]))
+    assert labelled(log_of(("2026-05-31 00:00", "2026-05-31 00:00:01"))) == [[48]]
     for row in ("2026-05-31 00:00", "2026-05-31 23:59:59"), ("2026-05-31", "2026-05-31"):
         assert labelled(log_of(row)) == [list(range(48, 96))]
 

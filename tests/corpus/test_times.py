@@ -146,6 +146,21 @@ def test_one_bad_time_is_named(cell):
         read(cells).load()
 
 
+@pytest.mark.parametrize(
+    "form",
+    ["%Y-%m-%d %H:%M (CEST)", "%Y-%m-%d %H:%M[Europe/Berlin]", "%Y-%m-%d GMT+2", "%Y-%m-%dZ"],
+)
+def test_a_zone_is_never_dropped(form):
+    with pytest.raises(TsbadError, match="position 0: column 'time'"):
+        read(pd.date_range("2026-03-01", periods=ROWS).strftime(form)).load()
+
+
+def test_a_format_that_does_not_fit_is_not_replaced_by_a_guess():
+    for cells in TIMES.strftime("%m.%d.%Y %H:%M"), np.arange(ROWS):
+        with pytest.raises(TsbadError, match="time_format="):
+            read(cells, time_format="%m.%d.%Y").load()
+
+
 @pytest.mark.parametrize("row", [0, 7, ROWS - 1])
 def test_a_zero_among_unix_times_is_named(row):
     seconds = np.where(np.arange(ROWS) == row, 0, 1_780_000_000 + 60 * np.arange(ROWS))

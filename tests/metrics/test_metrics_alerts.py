@@ -95,5 +95,5 @@ def test_incidents_take_the_place_of_the_runs_of_anomalous_rows():
 
     assert (recall(None), recall([(1, 2), (2, 3), (3, 3), (4, 4)])) == (1, 0.25)
     for bad in [1, 2], [(2, 1)], [(1, 5)], [(1.5, 2)]:
-        with pytest.raises(TsbadError, match="incidents must be pairs of rows"):
+        with pytest.raises(ValueError, match="incidents must be pairs of rows"):
             recall(bad)
