@@ -394,15 +394,15 @@ def _parse_even(
         return _parse_even(file, header, parse, exact=True)
     if not all(_is_empty(frame[spare]).all() for spare in range(width, cells + 1)):
         return None
-    if (open_ended := _is_empty(frame[width - 1])).any():  # as a short or blank row would be
-        if separator == " " or (open_ended & _is_empty(frame[0])).any():
-            return None
-        with file.open() as text:
-            pieces = iter(partial(_Body(file, header, text).read, 2**16), "")
-            count = sum(np.nan if '"' in piece else piece.count(separator) for piece in pieces)
-        if count != len(frame) * (cells - 1):
-            return None
-    return frame
+    if not _is_empty(frame[width - 1]).any():  # as it would be in a short or a blank row
+        return frame
+    with file.open() as text:
+        lines = chain([_Body(file, header, text).top], text)
+        rows = (line for line in lines if line.strip(separator + " \n"))
+        whole = ['"' not in row and row.count(separator) == cells - 1 for row in rows]
+    frame = frame[~np.all([_is_empty(frame[i]) for i in range(width)], axis=0)]
+    plain = separator != " " and all(whole) and len(whole) == len(frame)
+    return frame.reset_index(drop=True) if plain else None
 
 
 def _is_empty(cells: pd.Series[Any]) -> NDArray[np.bool_]:

@@ -153,6 +153,7 @@ BAD = {
     with_row(40, "1,1e999,0"): "row 40: column 'b' holds '1e999'",
     with_row(40, "1,2\0003,0"): "not plain UTF-8 text",
     with_row(40, "1,NaN,0"): "row 40: column 'b' is empty or NaN",
+    with_row(5, "NA,NA,NA") + ",,\n": "row 5: column '(a|Label)' is empty or NaN",
     with_row(5, ",2,0"): "row 5: column 'a' is empty or NaN",
     "Title\n\n" + with_row(5, "\n\n,2,0"): "row 9: column 'a' is empty or NaN",
     with_row(40, '1,"2,0'): "row 40: .*is a quote open",
