@@ -193,7 +193,7 @@ def measure_file(series, detector, repeats, faulty):
 
     def keep(fault, scores, smoothing=FROZEN.smoothing):
         scores = np.ascontiguousarray(scores, dtype=float)
-        level = rounded(smoothed(scores, smoothing))
+        level = rounded(smoothed(scores, smoothing), scores) if smoothing else scores
         run = {
             "metrics": metrics.compute(labels, level, FROZEN.measured, window=window),
             "digest": scores_digest(scores if smoothing else -scores),

@@ -31,7 +31,7 @@ class Protocol:
     average: Average = "weighted"  # "weighted" is by each file's positives
     min_positives: int = 5  # a file with fewer is left out of the aggregates
     window_rule: WindowRule = "current"  # which release of TSB-AD the VUS window follows
-    round_scores: bool = True  # before they are ranked, so that their last bits break no tie
+    round_scores: bool = True  # once they are smoothed, so that their last bits break no tie
 
     def __post_init__(self) -> None:
         require_choice("split", self.split, get_args(Split))

@@ -1,7 +1,7 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """Loops for preprocessing.py, where NumPy has none or is slow on tall, narrow arrays."""
 
-from libc.math cimport copysign, fabs, isfinite, sqrt
+from libc.math cimport fabs, isfinite, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
@@ -54,20 +54,6 @@ def moving_average(const double[:] scores, double alpha, double[::1] result):
             if scores[row] != level:  # rounding must not put an order into equal scores
                 level = keep * level + alpha * scores[row]
             result[row] = level
-
-
-def round_around(const double[:] scores, double centre, double unit, int bits, double[::1] result):
-    """Keep `bits` bits of each score's distance from `centre`, plus `unit`. No order turns."""
-    cdef Py_ssize_t row
-    cdef uint64_t word, step = 1ULL << (52 - bits)
-    cdef double size
-    with nogil:
-        for row in range(scores.shape[0]):
-            size = 1 + fabs(scores[row] - centre) / unit
-            memcpy(&word, &size, 8)
-            word = (word + (step >> 1)) & ~(step - 1)
-            memcpy(&size, &word, 8)
-            result[row] = centre + copysign((size - 1) * unit, scores[row] - centre)
 
 
 def hash_columns(const double[:, :] values, uint64_t[::1] sums):

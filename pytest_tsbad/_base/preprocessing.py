@@ -12,8 +12,8 @@ from pytest_tsbad._base.errors import TsbadError
 if TYPE_CHECKING:
     from pytest_tsbad._base.series import Floats
 
-ROUNDED_BITS = 18  # a little coarser than float32's noise
-SAMPLE = 2000  # of the scores, for their typical size
+# Of a smoothed score, these bits are kept: well above the rounding errors of each type.
+FLOAT32_BITS, FLOAT64_BITS = 18, 34
 
 
 def standardized(values: Floats, by: Floats) -> Floats:
@@ -35,24 +35,13 @@ def smoothed(scores: Floats, alpha: float | None, start: float | None = None) ->
     return result
 
 
-def rounded(scores: Floats) -> Floats:
-    """Scores that differ only in their last bits become equal, so those decide no ranking."""
-    centre, unit = _middle(scores), typical_size(scores)
-    if not 0 < unit < 1e290:  # constant, or on the edge of overflow
-        return scores
-    result = np.empty(len(scores))
-    _loops.round_around(scores, centre, unit, ROUNDED_BITS, result)
-    return result
-
-
-def typical_size(scores: Floats) -> float:
-    """What rounding errors are a share of. A few giant scores do not raise it."""
-    span = float(scores.max()) - float(scores.min())
-    size = _middle(np.abs(scores[:: len(scores) // SAMPLE + 1]))
-    # A large offset may not hide the scores' whole span, and most of them may be 0.
-    return min(max(size, 1e-20 * span), 8 * span)
-
-
-def _middle(scores: Floats) -> float:
-    sample = scores[:: len(scores) // SAMPLE + 1]
-    return float(np.partition(sample, len(sample) // 2)[len(sample) // 2])
+def rounded(smooth: Floats, raw: Floats) -> Floats:
+    """Smoothed scores without their last bits, which would rank rows that the detector had tied."""
+    sample = raw[:: len(raw) // 1000 + 1]
+    with np.errstate(over="ignore"):
+        is_float32 = np.array_equal(sample.astype(np.float32), sample)
+    step = 1 << (52 - (FLOAT32_BITS if is_float32 else FLOAT64_BITS))
+    words = smooth.view(np.int64) + step // 2  # to the nearest, so that round numbers are safe
+    words &= -step
+    largest = np.finfo(np.float64).max
+    return np.clip(words.view(np.float64), -largest, largest, out=words.view(np.float64))

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pytest_tsbad._base import _loops
-from pytest_tsbad._base.preprocessing import typical_size
 from pytest_tsbad._base.series import Series
 from pytest_tsbad._engine.incidents import incident_rows
 from pytest_tsbad.metrics._scored import runs
@@ -48,9 +47,10 @@ def scores_digest(scores: Floats) -> str:
 
 def score_probes(scores: Floats) -> tuple[float, ...]:
     """Random sums of the scores. Each moves by about their typical change, as a share."""
-    size = min(typical_size(scores), 1e300) or 1
-    with np.errstate(over="ignore"):
-        levels = np.arcsinh(scores / size).clip(-1000, 1000)
+    # Their median, which a few giant scores do not raise. But most of them may be 0.
+    sizes = np.abs(scores)
+    size = max(float(np.median(sizes[:: len(scores) // 2000 + 1])), 1e-20 * float(sizes.max())) or 1
+    levels = np.arcsinh(scores / size)
     padded = np.append(levels, np.zeros(-len(levels) % PROBE_PERIOD))
     sums = _probe_weights() @ padded.reshape(-1, PROBE_PERIOD).sum(axis=0)
     # Their scale goes round a circle with every 1 %, which shows a change and tells no value.

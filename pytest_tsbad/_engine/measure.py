@@ -145,7 +145,8 @@ def _levels(protocol: Protocol, scores: Scores) -> _Levels:
     # Smoothed, one alarm would stay above a low threshold for hundreds of rows.
     alarms = are_alarms(scores.test)
     smooth = scores.test if alarms else smoothed(scores.test, protocol.smoothing)
-    ranked = rounded(smooth) if protocol.round_scores and not alarms else smooth
+    rounds = protocol.round_scores and protocol.smoothing and not alarms
+    ranked = rounded(smooth, scores.test) if rounds else smooth
     if not protocol.needs_threshold:
         return _Levels(ranked, smooth)
     if alarms or protocol.threshold is not None:
