@@ -83,7 +83,7 @@ def read_moments(cells: Cells, spelling: Spelling) -> Moments:
         # dateutil's and pytz's zones have no name that pandas takes back.
         name = str(dates.tz) if re.fullmatch(r"[\w/+:-]+", str(dates.tz)) else "UTC"
         moments = Moments(_ticks(dates), name if dates.tz else None)
-    elif (form := spelling.time_format) and _parse(_text(cells[:1]), [form])[0] != NO_TIME:
+    elif (form := _zoned(spelling.time_format)) and _parse(_text(cells[:1]), [form])[0] != NO_TIME:
         moments = Moments(_parse(_text(cells), [form]), "UTC" if "%z" in form.lower() else None)
     elif cells.dtype.kind in "fiu" or re.fullmatch(r"\d{8,}(\.\d+)?", str(cells.iloc[0])):
         moments = _read_numbers(pd.to_numeric(cells, errors="coerce"))
@@ -93,6 +93,12 @@ def read_moments(cells: Cells, spelling: Spelling) -> Moments:
         row = bad.argmax()
         raise BadTimeError(row, _why_not(str(cells.iloc[row]).strip(), bad.all(), spelling))
     return moments
+
+
+def _zoned(form: str | None) -> str:
+    """A zone that a format spells out, as in %H:%MZ, is read. pandas would pass over it."""
+    form = re.sub(r"(?<![%A-Z])Z$|(?<=%[A-Z])Z$|[+-]\d\d:?\d\d$", "%z", form or "")
+    return form if "%z" in form.lower() else re.sub("UTC|GMT", "%Z", form, count=1)
 
 
 def _why_not(cell: str, is_like_the_others: np.bool_, spelling: Spelling) -> str:

@@ -197,3 +197,10 @@ def test_a_fault_in_a_file_that_runs_newest_first_is_named_at_its_own_row(tmp_pa
     frame.to_csv(tmp_path / "t.csv", index=False)
     with pytest.raises(TsbadError, match="row 5: column 'cpu' is empty"):
         csv_corpus(tmp_path).series[0].load()
+
+
+@pytest.mark.parametrize("zone", ["Z", ".%fZ", " UTC", " GMT", "+00:00", " GMT+0000"])
+def test_a_zone_that_the_format_spells_out_is_read(zone):
+    form = f"%d/%m/%y %H:%M:%S{zone}"
+    series = read(TIMES.strftime(form), time_format=form, timezone="Europe/Berlin")
+    assert (series.times == TIMES.tz_localize(None)).all()
