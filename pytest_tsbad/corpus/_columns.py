@@ -35,6 +35,7 @@ _CLOCK_NAME = re.compile(
     r"([ _]\(?(s|ms|us|ns|utc)\)?)?",
     re.IGNORECASE,
 )
+_DATE = re.compile(r"(\w+[ ,./-]+){2,3}\w+[ T@,]+\d\d?:\d\d|\d{4}-\d\d-\d\d$")
 _METRIC_NAME = re.compile(r"_*(metric([ _]?name)?|name|field|measurement|variable)_*", re.I)
 
 
@@ -77,8 +78,8 @@ def read_data(table: Table, roles: Roles, log: Log | None = None) -> tuple[Table
     header, wanted = table.header, roles.wanted(table.header)
     _refuse_long_table(table, roles)
     kept = header.matching(roles.keep)
-    named = [i for name in roles.columns for i in header.find(name)]
-    unsure = [i for i in roles.others(header) if i not in kept and i not in named]
+    named = [i for name in (*roles.columns, *roles.keep) for i in header.find(name)]
+    unsure = [i for i in roles.others(header) if i not in named]  # a pattern claims no clock
     found = [i for i in unsure if _is_clock(table, i, roles, i in wanted)]
     features = [i for i in wanted if i not in found]
     if not features:
@@ -86,6 +87,8 @@ def read_data(table: Table, roles: Roles, log: Log | None = None) -> tuple[Table
     told = [header.only(name) for name in roles.time or ()]
     advice = roles.advice(". To do without times, name the column in ignore= and not in time=")
     table, clock = read_clock(table, told, found, roles.spelling, advice)
+    if not clock and roles.time is None and roles.has_options:
+        _refuse_unnamed_clock(table, [i for i in unsure if i not in found], wanted)
     values = table.numbers(features, _text_advice(table, features) if roles.has_options else "")
     if roles.label is not None:
         labels = read_labels(table, header.only(roles.label), roles)
@@ -102,6 +105,19 @@ def read_data(table: Table, roles: Roles, log: Log | None = None) -> tuple[Table
     if clock:
         data = replace(data, times=clock.ticks.view("datetime64[ns]"), timezone=clock.timezone)
     return table, data
+
+
+def _refuse_unnamed_clock(table: Table, columns: list[int], wanted: list[int]) -> None:
+    """Without its times, nothing would show that a table runs backwards."""
+    for column in columns:
+        name, cells = table.header.names[column], table.frame[column]
+        is_time = bool(_DATE.match(str(cells.iloc[0])))
+        if cells.dtype.kind in "fiu" and column not in wanted:  # a feature is checked later
+            numbers = cells.to_numpy(np.float64, na_value=np.nan)
+            is_time = bool(epoch_unit(numbers) and _is_steady(np.diff(numbers)))
+        if is_time:
+            cause = f"which looks like a time; pass time={name!r}, or ignore= if it is none"
+            raise table.bad_cell(0, column, cause)
 
 
 def _refuse_long_table(table: Table, roles: Roles) -> None:

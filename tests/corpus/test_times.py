@@ -204,3 +204,19 @@ def test_a_zone_that_the_format_spells_out_is_read(zone):
     form = f"%d/%m/%y %H:%M:%S{zone}"
     series = read(TIMES.strftime(form), time_format=form, timezone="Europe/Berlin")
     assert (series.times == TIMES.tz_localize(None)).all()
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M:%SZ", "%b %d, %Y @ %H:%M:%S.000", None])
+def test_times_under_another_name_are_not_dropped(form):
+    cells = TIMES.strftime(form) if form else [time.timestamp() for time in TIMES]
+    frame = pd.DataFrame({"at": cells, "cpu": CPU, "label": 0})[::-1]
+    for columns in ("cpu", None) if form else ("cpu",):
+        with pytest.raises(TsbadError, match="pass time='at', or ignore="):
+            frame_corpus(frame, columns=columns).series[0].load()
+        (series,) = frame_corpus(frame, columns=columns, time="at").series
+        assert (series.times == TIMES.tz_localize(None)).all()
+        assert frame_corpus(frame, columns=columns, ignore="at").series[0].times is None
+
+
+def test_a_pattern_does_not_keep_the_clock():
+    assert read(1_780_000_000 + 60 * np.arange(ROWS), keep="*").columns == ("cpu",)
