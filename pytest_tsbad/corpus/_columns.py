@@ -248,12 +248,12 @@ def _refuse_giveaways(
     roles: Roles,
 ) -> None:
     suspects = {*_maybe_counters(values), *_maybe_labels(values, labels)}
-    refused = {}
+    refused, usual = {}, [roles.label] if roles.label else ["label", "anomaly", "is_anomaly"]
     for index, name in enumerate(names):
         if kept[index]:
             continue
-        if roles.has_options and roles.label and _named_like_label(name, roles.label):
-            refused[name] = f"is named like the label {roles.label!r}, and may give it away"
+        if roles.has_options and (like := [one for one in usual if _named_like_label(name, one)]):
+            refused[name] = f"is named like the label {like[0]!r}, and may give it away"
         elif index in suspects and (fault := _giveaway(values, index, labels, roles)):
             refused[name] = fault
     if refused:
@@ -265,8 +265,10 @@ def _refuse_giveaways(
 
 def _named_like_label(name: str, label: str) -> bool:
     """As `label_old` is like `label`, and `is_anomaly_2` like `is_anomaly_1`."""
-    stem = re.sub(r"(label|anomaly|fault|attack)[\W_].*|[\W_]*\d+$", r"\1", label.strip().lower())
-    return bool(stem and re.fullmatch(rf"{re.escape(stem)}s?([\W\d_].*)?", name.lower()))
+    name, label = (re.sub(r"(?<=[a-z])(?=[A-Z])", "_", one).lower() for one in (name, label))
+    suffix = r"(label|anomal[a-z]+|fault|attack)[\W_].*|[\W_]+[a-z]?\d*$|\d+$"
+    stem = re.escape(re.sub(suffix, r"\1", label.strip())).replace("_", "_?")
+    return bool(stem and re.fullmatch(rf"{stem}s?([\W\d_].*)?", name))
 
 
 def _giveaway(values: Floats, index: int, labels: Labels, roles: Roles) -> str | None:
@@ -278,7 +280,8 @@ def _giveaway(values: Floats, index: int, labels: Labels, roles: Roles) -> str |
             return "looks like epoch timestamps; name it in time= if it gives the rows' times"
         how = "only ever rises" if np.sign(np.diff(column)).sum() > 0 else "only ever falls"
         return f"{how}, as a counter does, so a detector would score how late a row is"
-    if values.shape[1] > 1 and _is_label(column, labels[known] == 1, roles):
+    only_in_anomalies = known.any() and labels[known].all() and not labels.all()
+    if values.shape[1] > 1 and (only_in_anomalies or _is_label(column, labels[known] == 1, roles)):
         return "gives the label away"
     return None
 

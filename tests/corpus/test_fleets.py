@@ -77,6 +77,9 @@ def test_all_counters_are_listed_ready_to_paste():
         ("is_anomaly_channel_0", "is_anomaly_channel_1", "channel_0"),
         ("label_cpu", "label_mem", "labelled_bytes"),
         ("y1", "y2", "yaw"),
+        ("Label", "LabelOld", "Labelled"),
+        ("is_bad_a", "is_bad_b", "is_busy"),
+        ("target_v2", "target", "targeted"),
         ("is_fault", "is_fault_old", "is_open"),
     ],
 )
@@ -121,6 +124,19 @@ def test_a_long_table_is_named_as_such():
         lambda: long.pivot(index="time", columns="__name__", values="value"), events=log
     )
     assert pivoted.series[0].values.T.tolist() == NOISE[:2].tolist()
+
+
+def test_an_old_label_beside_a_log_is_refused():
+    frame, log = host(is_anomaly=np.roll(LABELS, 6)), log_of(TIMES[[80, 89]])
+    with pytest.raises(TsbadError, match=r"named like the label.*ignore=\['is_anomaly'\]"):
+        labelled(log, frame)
+    assert labelled(log, frame, ignore="is_anomaly") == [list(range(80, 90))]
+
+
+def test_a_column_that_is_filled_only_in_anomalies_is_refused():
+    frame = host(label=LABELS, severity=np.where(LABELS, ROW % 3, np.nan))
+    with pytest.raises(TsbadError, match="'severity' gives the label away"):
+        frame_corpus(frame, missing="fill", train=83).series[0].load()
 
 
 # Parquet
