@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 OPEN = pd.Timestamp("2262-01-01").value  # the end of an incident that has none yet
 
 _HOST = re.compile(
-    r"(host|instance|node|server|machine|device|sensor|asset|service|pod)s?([ _.]?(name|id))?",
+    r"(\w+[ _.])?(host|instance|node|server|machine|device|sensor|asset|service|pod)s?"
+    r"([ _.]?(name|id))?",
     re.IGNORECASE,
 )
 
@@ -38,13 +39,13 @@ class Log(NamedTuple):
     named: tuple[int, ...] = ()  # the places of those that name the series, and are not for all
 
 
-def key_columns(header: Header, by: Sequence[str]) -> list[int]:
-    """The columns that say which series an incident is for."""
-    if named := header.find("series"):
-        return named
-    if any(map(header.find, by)):
-        return [header.only(name) for name in by]
-    return [i for i, name in enumerate(header.names) if _HOST.fullmatch(name)][:1]
+def _key_columns(header: Header, by: Sequence[str]) -> list[list[int]]:
+    """Each set of columns that may say which series an incident is for, the likeliest first."""
+    told = [[i] for i in header.find("series")]
+    if by and (all if told else any)(map(header.find, by)):
+        told.append([header.only(name) for name in by])
+    hosts = {i: found for i, name in enumerate(header.names) if (found := _HOST.fullmatch(name))}
+    return told or [[i] for i in sorted(hosts, key=lambda i: bool(hosts[i][1]))]
 
 
 def read_logs(
@@ -54,16 +55,16 @@ def read_logs(
     header = table.header
     if table.frame.empty:
         return dict.fromkeys(names, Log(np.empty((0, 2), np.int64), False, header.source))
-    keys = key_columns(header, by)
+    blank = table.frame.isna() | table.frame.astype(str).apply(lambda c: c.str.strip() == "")
+    choices = _key_columns(header, by) or [[]]
+    keys = next((keys for keys in choices if not blank[keys].to_numpy().all()), choices[0])
     if not keys and len(names) > 1 and len([name for name in header.names if name]) > 2:
         # One of the other columns may well name the hosts.
         raise TsbadError(
             f"{header.source}: has no column named {by[0] if by else 'series'!r}, only "
             f"{header.listed()}. Add it, and leave it empty where an incident is for all series"
         )
-    for_all = np.ones(len(table.frame), bool)
-    for key in keys:
-        for_all &= (table.frame[key].astype(str).str.strip() == "") | table.frame[key].isna()
+    for_all = blank[keys].to_numpy(bool).all(axis=1)
     rows = {safe_name(name): np.array(for_all) for name in names}
     named = np.flatnonzero(~for_all)
     # Beside empty cells, pandas holds the host 7 as 7.0.
@@ -94,7 +95,7 @@ def _read_spans(table: Table, spelling: Spelling) -> tuple[Ticks, bool]:
     if isinstance(cells.dtype, pd.DatetimeTZDtype):
         cells = cells.dt.tz_convert(None)  # east of UTC, the year 9999 has no last hour
     text = cells.astype(str).fillna("").str.strip().str.lower()
-    is_open = text.isin([*MISSING, "nat"]) | text.str.contains(r"(?:^|[ /-]|\.\d+\.)9999\b")
+    is_open = text.isin([*MISSING, "nat"]) | text.str.contains(r"(?:^|[ /-]|^\d+\.\d+\.)9999\b")
     closed, ends = ~is_open.to_numpy(bool), np.full(len(cells), OPEN)
     if closed.any():
         table = replace(table, frame=table.frame[closed])

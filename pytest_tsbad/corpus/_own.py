@@ -25,7 +25,7 @@ from pytest_tsbad.corpus._demo import demo_corpus
 from pytest_tsbad.corpus._files import File, absolute, is_zip, list_files, table_files
 from pytest_tsbad.corpus._kinds import KINDS
 from pytest_tsbad.corpus._listing import Corpus, by_name, counted, guess_kind, kinds_in, open_corpus
-from pytest_tsbad.corpus._log import Log, key_columns, read_logs, within_export
+from pytest_tsbad.corpus._log import Log, read_logs, within_export
 from pytest_tsbad.corpus._options import (
     DEFAULT_TRAIN,
     Frame,
@@ -317,8 +317,7 @@ def _log_table(events: Frame | PathLike, roles: Roles, root: Path) -> Table:
     if (file := File.at(absolute(events, root))).is_parquet and file.size:
         return read_parquet(file)
     header = header_naming(file, "start")
-    text = [*key_columns(header, roles.by), *header.find("start"), *header.find("end")]
-    return read_table(file, header, [], text, may_be_empty=True)
+    return read_table(file, header, [], range(len(header.names)), may_be_empty=True)
 
 
 # Loading

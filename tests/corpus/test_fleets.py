@@ -237,6 +237,20 @@ def test_hosts_that_match_no_series_are_refused():
     assert labelled(unknown.assign(host=["a", ""]), fleet(), by="host") == [[50, 51, 60], [60]]
 
 
+def test_an_empty_column_does_not_hide_the_one_that_names_the_hosts():
+    log = log_of(TIMES[[50, 51]])
+    assert labelled(log.assign(series="", host="b"), fleet(), by="host") == [[], [50, 51]]
+    hosts = {"a": host(), "b": host()}
+    assert labelled(log.assign(service=None, affected_host="b"), hosts) == [[], [50, 51]]
+    with pytest.raises(TsbadError, match="column 'Affected Host'"):
+        labelled(log.assign(**{"Affected Host": "b"}))
+
+
+def test_a_fraction_of_a_second_is_not_the_year_9999():
+    log = log_of(("31.05.26 01.00.00.0000", "31.05.26 01.59.59.9999"))
+    assert labelled(log, time_format="%d.%m.%y %H.%M.%S.%f") == [[50, 51]]
+
+
 def test_incidents_are_counted_as_the_log_has_them():
     spans = [(50, 53), (54, 57), (54, 57), (101, 105), (10, 12)]  # the last is among the train rows
     log = log_of(*((TIMES[a], TIMES[b]) for a, b in spans), ("2027-01-01 10:00", None))
