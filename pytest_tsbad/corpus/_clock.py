@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 MAX_REPEATED = 0.05  # of the rows, that may have the time of the row above
 
-_DAY = re.compile(r"\d+([./-])\w+\1\d+( 00:00:00)?")
+_DAY = re.compile(r"\d{8}|(\w+[ ,./-]+){2,3}\d+( 00:00:00)?")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:[\d.,]+)?( ?[AaPp][Mm])?( ?[A-Z+-][\w:+-]*)?")
 _BY = "If the table holds several series, name their column in by="
 
@@ -90,8 +90,9 @@ def _candidates(table: Table, columns: Sequence[int]) -> dict[int, Cells]:
     cells = {}
     for column in columns:
         name, values = table.header.names[column].lower(), table.frame[column]
-        # pandas' own index survives sorting, so it says nothing about the order.
-        if values.dtype.kind not in "fiu" or (name and not name.startswith("unnamed: ")):
+        # pandas' own index survives sorting, so it says nothing about the order. Nor do names.
+        is_index = re.fullmatch(r"|unnamed: .*" + "|index" * (values.dtype.kind == "O"), name)
+        if not is_index or re.search(r"\d[^\d.]+\d|\.\d+\.", str(values.iloc[0])):
             cells[column] = values
     firsts = {column: str(values.iloc[0]).strip() for column, values in cells.items()}
     day = next((i for i, first in firsts.items() if _DAY.fullmatch(first)), None)
@@ -112,7 +113,8 @@ def _as_count(cells: Cells, spelling: Spelling) -> NDArray[Any] | None:
             return None
         numbers = cells.to_numpy()
         # Unix times with a first cell of 0 are damaged, and no count.
-        return None if cells.dtype.kind != "m" and epoch_unit(numbers[-1:]) else numbers
+        later = numbers[(numbers != numbers[0]).argmax() :]
+        return None if cells.dtype.kind != "m" and epoch_unit(later) else numbers
     if _TIME_OF_DAY.fullmatch(str(cells.iloc[0]).strip()):
         ticks = read_moments("1970-01-01 " + cells.astype(str), spelling).ticks
         return np.unwrap(ticks / HOUR, period=24)  # midnight is no step back

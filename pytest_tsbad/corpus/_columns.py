@@ -172,7 +172,8 @@ def read_labels(table: Table, column: int, roles: Roles) -> Labels:
     unlisted = [word for word in words if word not in (*wanted, usual)]
     for word in wanted:
         for near in get_close_matches(word, unlisted, cutoff=0.8):
-            if re.sub(r"\d", "", near) != re.sub(r"\d", "", word):  # fault2 is no slip for fault1
+            # fault2 is no slip for fault1, nor is normal for abnormal.
+            if len({re.sub(r"\d|^(ab|un|no[nt]?(?!rm))[\W_]?", "", w) for w in (near, word)}) > 1:
                 cause = f"but anomalous= has {roles.anomalous}; if one is misspelt, list both"
                 raise table.bad_cell(int((which == words.index(near)).argmax()), column, cause)
     return np.isin(words, wanted)[which].astype(np.int8)

@@ -139,6 +139,12 @@ def test_a_column_that_is_filled_only_in_anomalies_is_refused():
         frame_corpus(frame, missing="fill", train=83).series[0].load()
 
 
+@pytest.mark.parametrize(("word", "opposite"), [("abnormal", "normal"), ("fault", "no fault")])
+def test_an_opposite_is_no_near_miss(word, opposite):
+    frame = host(label=np.select([LABELS == 1, ROW < 9], [word, opposite], "idle"))
+    assert (frame_corpus(frame, anomalous=word).series[0].labels == LABELS).all()
+
+
 # Parquet
 
 

@@ -57,6 +57,11 @@ LOCAL = {
     "slashes": "%Y/%m/%d %H:%M:%S",
     "comma": lambda time: f"{time:%Y-%m-%d %H:%M:%S,%f}"[:-3],
     "underscore": "%Y-%m-%d_%H-%M-%S",
+    "comma after the day": "%Y-%m-%d, %H:%M:%S",
+    "two spaces": "%Y-%m-%d  %H:%M:%S",
+    "Hungarian": "%Y.%m.%d. %H:%M:%S",
+    "file name": "%Y%m%d-%H%M%S",
+    "day first, T": "%d/%m/%YT%H:%M:%S",
     "digits": "%Y%m%d%H%M%S",
     "dots": "%d.%m.%Y %H:%M:%S",
     "day first": "%d/%m/%Y, %H:%M:%S",
@@ -220,3 +225,17 @@ def test_times_under_another_name_are_not_dropped(form):
 
 def test_a_pattern_does_not_keep_the_clock():
     assert read(1_780_000_000 + 60 * np.arange(ROWS), keep="*").columns == ("cpu",)
+
+
+@pytest.mark.parametrize("form", ["%Y%m%d", "%d %b %Y", "%b %d, %Y"])
+def test_any_day_joins_a_time_of_day(form):
+    frame = pd.DataFrame({"date": TIMES.strftime(form), "time": TIMES.strftime("%H:%M")})
+    (series,) = frame_corpus(frame.assign(cpu=CPU, label=0)).series
+    assert (series.times == TIMES.tz_localize(None)).all()
+
+
+def test_names_and_counts_are_not_taken_for_damaged_times():
+    frame = pd.DataFrame({"time": TIMES, "index": "main", "cpu": CPU, "label": 0})
+    (series,) = frame_corpus(frame.rename("row{}".format)).series
+    assert (series.columns, series.times[0]) == (("cpu",), TIMES[0].tz_localize(None))
+    assert read(np.arange(ROWS) * 10**8).times is None
