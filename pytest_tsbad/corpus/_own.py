@@ -299,7 +299,7 @@ def _series(
         table = _log_table(options.events, roles, root)
         logs = read_logs(table, [entry.name for entry in entries], roles.by, roles.spelling)
     train, by_time = options.train, is_moment(options.train)
-    fleet_end = _FleetEnd(entries, roles) if logs and roles.by else None
+    fleet_end = _FleetEnd(entries, roles) if any(log.named for log in logs.values()) else None
     for entry in entries:
         log = logs.get(entry.name)
         load = partial(_load, entry.parts, roles, log, fleet_end, train, options.missing)

@@ -273,12 +273,16 @@ def test_incidents_are_counted_as_the_log_has_them():
     assert run(log[3:4]).aggregate["event_recall"] == 0
 
 
+@pytest.mark.parametrize("by", ["host", None])
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_a_host_that_never_comes_back_misses_its_own_incident(n_jobs):
+def test_a_host_that_never_comes_back_misses_its_own_incident(n_jobs, by):
     frame = fleet().assign(cpu=np.tile(ROW == 55, 2) * 1.0)[: ROWS + 100]
     later = TIMES[-1] + pd.Timedelta(hours=1)
     rows = [("b", TIMES[i], TIMES[i + 3]) for i in (54, 101)] + [("b", later, later)]
-    corpus = frame_corpus(frame, by="host", events=log_of(*rows, columns=("host", "start", "end")))
+    source = (
+        frame if by else {name: own.drop(columns="host") for name, own in frame.groupby("host")}
+    )
+    corpus = frame_corpus(source, by=by, events=log_of(*rows, columns=("host", "start", "end")))
     protocol = pytest_tsbad.Protocol(standardize=False, metrics=("event_recall", "time_to_alert"))
     found = pytest_tsbad.run(lambda train, test: test[:, 0], corpus, protocol, n_jobs=n_jobs)
     assert found.aggregate["event_recall"] == 0.5
