@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pytest_tsbad._base.series import Floats
 
 # Of a smoothed score, these bits are kept: well above the rounding errors of each type.
-FLOAT32_BITS, FLOAT64_BITS = 18, 34
+FLOAT32_BITS, FLOAT64_BITS = 18, 30
 
 
 def standardized(values: Floats, by: Floats) -> Floats:

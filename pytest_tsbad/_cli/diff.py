@@ -65,7 +65,10 @@ def _verdicts(ref: str) -> Iterator[tuple[str, Verdict]]:
         was_one = bool(before and document_of_kind(root / before, BASELINE, text))
         if before and was_one and after:
             old = load_baseline(Path(f"{ref}:{before}"), text)
-            yield after, judge_diff(old, load_baseline(root / after), after)
+            verdict = judge_diff(old, load_baseline(root / after), after)
+            if before != after:  # git pairs them by likeness, and may be wrong
+                verdict.findings.append(note("renamed", f"git takes it for {before}, renamed"))
+            yield after, verdict
         elif before and was_one:
             yield before, Verdict("not judged", findings=[note("not-judged", "it was deleted")])
         elif after and document_of_kind(root / after, BASELINE):

@@ -53,8 +53,8 @@ def score_probes(scores: Floats) -> tuple[float, ...]:
     levels = np.arcsinh(scores / size)
     padded = np.append(levels, np.zeros(-len(levels) % PROBE_PERIOD))
     sums = _probe_weights() @ padded.reshape(-1, PROBE_PERIOD).sum(axis=0)
-    # Their scale goes round a circle with every 1 %, which shows a change and tells no value.
-    radius = 0.01 / math.tau
+    # Their scale goes round a circle as it grows, which shows a change and tells no value.
+    radius = 1 / math.tau
     circle = [radius * turn(math.log(size) / radius) for turn in (math.cos, math.sin)]
     return tuple(round(float(one), 6) for one in [*sums / math.sqrt(len(scores)), *circle])
 

@@ -77,6 +77,7 @@ class Entry:
     cost: Cost | None = None
     # Earlier figures on which a limit still rests, since no save has passed that limit.
     held: dict[Level, dict[str, tuple[float, ...]]] = field(default_factory=dict)
+    best: dict[str, float] = field(default_factory=dict)  # the means before it lost in trade-offs
 
     @classmethod
     def of(cls, result: FileResult, dataset: str) -> Entry:

@@ -61,6 +61,7 @@ Code = Literal[
     "other-packages",
     "other-settings",
     "reason",
+    "renamed",
     # Saving
     "does-not-repeat",
     "saved",

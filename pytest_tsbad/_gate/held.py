@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from statistics import fmean
 
-from pytest_tsbad._gate.baseline import DIGITS, LEVELS, Baseline, Entry, Level
+from pytest_tsbad._gate.average import shortfall
+from pytest_tsbad._gate.baseline import DIGITS, LAST_BITS, LEVELS, Baseline, Entry, Level
 from pytest_tsbad._gate.limits import Limits
 from pytest_tsbad._gate.model import Plan
 from pytest_tsbad._gate.outcome import find_changes
@@ -26,6 +27,29 @@ def holding(entry: Entry, references: References) -> Entry:
 
 def references(entry: Entry) -> dict[tuple[Level, str], Values]:
     return {(level, m): entry.reference(level, m) for level in LEVELS for m in entry.figures}
+
+
+def carried_over(old: Entry, new: Entry, *, paired: bool) -> Entry:
+    """The new entry under the old one's limits. Without paired seeds, only the means count."""
+    carried = {}
+    for (level, metric), values in references(old).items():
+        if metric not in new.figures:
+            continue
+        if not paired:
+            values = tuple(v + fmean(values) - new.means[metric] for v in new.figures[metric])
+        least, most = METRICS[metric].least, METRICS[metric].most
+        carried[level, metric] = tuple(round(min(max(v, least), most), DIGITS) for v in values)
+    return holding(new, carried)
+
+
+def with_best(old: Entry, new: Entry) -> Entry:
+    """So that a file cannot break in several trade-offs, it keeps its figures from before them."""
+    best = {}
+    for metric in old.figures.keys() & new.figures.keys():
+        before = old.best.get(metric, fmean(old.reference("file", metric)))
+        if shortfall(metric, fmean(new.reference("file", metric)), before) > LAST_BITS:
+            best[metric] = round(before, DIGITS)
+    return replace(new, best=best)
 
 
 def without_what_moved(baseline: Baseline, plan: Plan, tolerance: Tolerance) -> Baseline:
@@ -72,14 +96,12 @@ def _merged_entry(taken: Entry, other: Entry, base: Entry | None) -> Entry:
     for key in ours.keys() & theirs.keys():
         ours[key] = _merged_values(key[1], ours[key], theirs[key], before.get(key))
     cost = other.cost if base and taken.cost == base.cost else taken.cost
-    return replace(holding(taken, ours), cost=cost)
+    best = other.best if base and taken.best == base.best else taken.best
+    return replace(holding(taken, ours), cost=cost, best=best)
 
 
 def _merged_values(metric: str, ours: Values, theirs: Values, base: Values | None) -> Values:
-    """What only one side moved. Otherwise the worse of the two, and two losses add up."""
+    """What only one side moved, or else the worse. Nobody has accepted the sum of two losses."""
     if base in (ours, theirs):
         return theirs if base == ours else ours
-    sign, least, most = METRICS[metric].sign, METRICS[metric].least, METRICS[metric].most
-    worse, better = sorted([ours, theirs], key=lambda values: sign * fmean(values))
-    loss = max(0, sign * (fmean(base) - fmean(better))) if base else 0
-    return tuple(round(min(max(value - sign * loss, least), most), DIGITS) for value in worse)
+    return min(ours, theirs, key=lambda values: METRICS[metric].sign * fmean(values))

@@ -1,5 +1,6 @@
 """The versions of a baseline that git has."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,9 +14,12 @@ from pytest_tsbad._gate.storage import load_baseline
 def after_conflict(path: Path, taken: Baseline) -> Baseline | None:
     """If the file is one side of a conflict, what both sides together allow.
 
-    git's index keeps the base and both sides, even once the conflict is marked as resolved.
+    git's index keeps the base and both sides, even long after the conflict is marked as resolved.
     """
-    listing = git(path.parent, "ls-files", "--unmerged", "--resolve-undo", "--", path.name)
+    listing = git(path.parent, "ls-files", "--resolve-undo", "--", path.name)
+    if listing and not _merging(path.parent):
+        listing = b""
+    listing += git(path.parent, "ls-files", "--unmerged", "--", path.name)
     versions = {}
     for line in listing.splitlines():
         _, blob, stage = line.partition(b"\t")[0].decode().split()
@@ -25,3 +29,11 @@ def after_conflict(path: Path, taken: Baseline) -> Baseline | None:
     if ours and theirs and taken in (ours, theirs):
         return merged(taken, theirs if taken == ours else ours, base)
     return None
+
+
+def _merging(folder: Path) -> bool:
+    """Whether a merge, a rebase or a cherry-pick is under way, or the last commit was a merge."""
+    for mark in ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply"):
+        if (folder / os.fsdecode(git(folder, "rev-parse", "--git-path", mark)).strip()).exists():
+            return True
+    return bool(git(folder, "rev-parse", "--verify", "HEAD^2"))

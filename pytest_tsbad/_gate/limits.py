@@ -106,7 +106,7 @@ class Limits:
         """Called when the file's item ends, so it rests on no other file of the run."""
         changes = [self.change("file", name, m, {name: entry}) for m in self.metrics(name, entry)]
         if not changes or not self._became_constant(name, entry):
-            return _with_lost_lead(changes)
+            return _with_lost_lead(changes, self.baseline.files[name].best)
         # It fails even if its figures rose, as they do for a file that was below chance.
         worst = max(changes, key=lambda change: change.drop)
         return [
@@ -284,10 +284,10 @@ class Limits:
         return {key: fmean(variances) for key, variances in groups.items()}
 
 
-def _with_lost_lead(changes: list[Change]) -> list[Change]:
+def _with_lost_lead(changes: list[Change], best: Mapping[str, float]) -> list[Change]:
     """Mark a file's losses if it lost three quarters of its clear leads over chance, together."""
     before = after = 0.0
-    for change in changes:
+    for change in (replace(one, before=best.get(one.metric, one.before)) for one in changes):
         size = scale(change.metric, change.chance[0]) if change.chance else 0
         if change.chance and change.leads[0] > max(
             CLEAR_LEAD * size, CHANCE_SIGMAS * change.chance[1]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pytest_tsbad._base.choices import Average
 from pytest_tsbad._base.errors import counted, some
 from pytest_tsbad._engine.lookahead import LookAhead
-from pytest_tsbad._gate.baseline import Entry, File
+from pytest_tsbad._gate.baseline import Entry, File, same_scores
 from pytest_tsbad._gate.cost import judge_cost
 from pytest_tsbad._gate.findings import Finding, note
 from pytest_tsbad._gate.limits import Change, Limits, scale
@@ -39,16 +39,16 @@ def judge_change(
     verdict.changes = find_changes(plan, limits, files, passed, whole=whole)
     unchanged = sum(limits.unchanged(name, new) for name, new in files.items())
     verdict.headline = _headline(verdict, len(files), unchanged, plan.main_metric)
-    leak = None if plan.causal is False else _leak(limits, files)
+    collapse = None if plan.quick else _collapse(verdict.changes)  # a few files cannot tell
     found = [
-        *filter(None, [leak, _collapse(verdict.changes), _losses(verdict, limits, files)]),
+        *filter(None, [collapse, _losses(verdict, limits, files)]),
         *judge_cost(limits.baseline.files, files, limits.tolerance, whole=whole),
     ]
     verdict.outcome = "better" if any(one.better for one in verdict.changes) else "unchanged"
     for finding in reversed(found):
-        if finding.code in ("leak", "collapse", "regression", "trade-off"):
+        if finding.code in ("collapse", "regression", "trade-off"):
             verdict.outcome = finding.code
-    if verdict.outcome not in ("leak", "collapse") and any(one.fails for one in found):
+    if verdict.outcome != "collapse" and any(one.fails for one in found):
         verdict.outcome = "regression"  # over its budget
     faults = [finding for finding in found if finding.fails]
     verdict.findings += [f for f in found if not f.fails and not (faults and f.code == "trade-off")]
@@ -117,9 +117,18 @@ def one_look_ahead(files: Iterable[File]) -> LookAhead | None:
     return max(answers, key=lambda one: (weight.index(one.kind), one.rows), default=None)
 
 
-def _leak(limits: Limits, files: Entries) -> Finding | None:
-    old = limits.baseline.files
-    tried = [name for name, entry in files.items() if entry.look_ahead]
+def judge_leak(plan: Plan, old: Entries, files: Entries, verdict: Verdict) -> list[Finding]:
+    """Unlike a figure, this needs no file or metric that both have."""
+    if plan.causal is False or not (leak := _leak(old, files)):
+        return []
+    verdict.outcome = "leak"
+    verdict.findings[:] = [one for one in verdict.findings if one.code != "trade-off"]
+    return [leak]
+
+
+def _leak(old: Entries, files: Entries) -> Finding | None:
+    known = [name for name in files if name in old]
+    tried = [name for name in known if files[name].look_ahead]
     now = one_look_ahead(files.values())
     before = one_look_ahead(old[name] for name in tried) or one_look_ahead(old.values())
     if now is None or now.kind == "none":
@@ -129,7 +138,7 @@ def _leak(limits: Limits, files: Entries) -> Finding | None:
             return None
         text = f"it can no longer be told how far the detector looks ahead: {now.explanation}"
         return Finding("leak", f"leak: {text}")
-    if all(limits.unchanged(name, files[name]) for name in tried):
+    if known and all(same_scores(old[name], files[name]) for name in tried or known):
         return None  # the same scores read no further, whatever the experiment finds today
     if before and before.kind != "unknown" and not now.further_than(before):
         return None

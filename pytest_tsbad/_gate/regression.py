@@ -8,7 +8,7 @@ from pytest_tsbad._gate.cost import lacking_cost
 from pytest_tsbad._gate.findings import Finding, note
 from pytest_tsbad._gate.fit import misfit
 from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Verdict
-from pytest_tsbad._gate.outcome import WORSE, judge_change
+from pytest_tsbad._gate.outcome import WORSE, judge_change, judge_leak
 from pytest_tsbad._gate.sensitivity import sees_nothing
 from pytest_tsbad._gate.tolerance import honest
 
@@ -63,6 +63,7 @@ def judge_baseline(evaluation: Evaluation, gate: Gate, verdict: Verdict) -> None
     whole = not evaluation.withheld and passed.keys() >= set(plan.quick or plan.files)
     own = Verdict() if evaluation.withheld == "shard" else verdict
     faults = judge_change(plan, gate.limits, fitting, passed, own, whole=whole)
+    faults[:0] = judge_leak(plan, gate.limits.baseline.files, fitting, own)
     if own is not verdict:  # the other shards' files may make up for its losses
         verdict.headline, verdict.changes = own.headline, own.changes
         if not any(file_regression(plan, name, new) for name, new in fitting.items()):

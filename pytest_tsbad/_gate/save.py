@@ -8,10 +8,10 @@ from pytest_tsbad._gate.baseline import Baseline, Entry, LastSave
 from pytest_tsbad._gate.cost import costs_to_store, judge_cost, lacking_cost
 from pytest_tsbad._gate.findings import Finding, note
 from pytest_tsbad._gate.fit import misfit
-from pytest_tsbad._gate.held import holding, references, without_what_moved
+from pytest_tsbad._gate.held import carried_over, with_best, without_what_moved
 from pytest_tsbad._gate.limits import Limits
 from pytest_tsbad._gate.model import Evaluation, Gate, Plan, Verdict
-from pytest_tsbad._gate.outcome import judge_change
+from pytest_tsbad._gate.outcome import judge_change, judge_leak
 from pytest_tsbad._gate.regression import (
     BLIND,
     NEVER_ACCEPTED,
@@ -79,9 +79,12 @@ def judge_save(
             plan.causal,
             evaluation.detector,
             _packages(gate.baseline, entries, packages),
-            _record(gate, verdict, faults, entries),
+            _record(plan, gate, verdict, faults, entries),
         )
-        limits = Limits(without_what_moved(baseline, plan, gate.tolerance), gate.tolerance)
+        baseline = without_what_moved(baseline, plan, gate.tolerance)
+        old = _still_binding(gate, verdict)
+        best = {name: with_best(old[name], baseline.files[name]) for name in ran if name in old}
+        limits = Limits(replace(baseline, files=baseline.files | best), gate.tolerance)
         if not sees_nothing(limits):
             verdict.new_baseline = limits.baseline
             findings += sensitivity(limits)
@@ -111,6 +114,7 @@ def against_saving(plan: Plan, files: Entries, gate: Gate, verdict: Verdict) -> 
     else:
         text = f"the baseline {gate.path} holds none of the metrics, so it cannot judge them"
         faults.append(Finding("other-metrics", text))
+    faults[:0] = judge_leak(plan, old.files, files, verdict)
     if gone := files_gone(plan, gate):
         faults.append(gone)
     if faults and verdict.outcome not in NEVER_ACCEPTED:
@@ -118,14 +122,19 @@ def against_saving(plan: Plan, files: Entries, gate: Gate, verdict: Verdict) -> 
     return faults
 
 
-def _record(gate: Gate, verdict: Verdict, accepted: list[Finding], entries: Entries) -> LastSave:
-    old = gate.limits.baseline if gate.baseline else None
+def _record(
+    plan: Plan, gate: Gate, verdict: Verdict, accepted: list[Finding], entries: Entries
+) -> LastSave:
+    old, inherited = gate.baseline, None
+    if gate.merged:  # the diff will show the other side's losses too
+        inherited = gate.merged.last_save.reason if gate.merged.last_save else None
+        verdict = Verdict()
+        accepted = against_saving(plan, entries, replace(gate, merged=None), verdict)
     if old is None and not accepted:
         return LastSave("first save", gate.reason)
     # A save that changes no figure leaves the diff, and the reason that it shows, as they are.
     if old and old.last_save and not accepted and _figures(old.files) == _figures(entries):
         return replace(old.last_save, reason=gate.reason or old.last_save.reason)
-    inherited = old.last_save.reason if gate.merged and old and old.last_save else None
     levels = ("aggregate", "dataset", "file")
     losses = [str(change) for level in levels for change in verdict.moved(level, worse=True)]
     return LastSave(
@@ -161,20 +170,23 @@ def _entries_to_store(plan: Plan, ran: Entries, gate: Gate, verdict: Verdict) ->
         scores = entry.scores if entry.scores.probes else new.scores
         entries[name] = replace(entry, scores=scores, cost=costs[name], look_ahead=look_ahead)
 
-    # The limits start afresh from an accepted regression, and where the noise has to be learnt.
+    binding = _still_binding(gate, verdict)
     noisy = any(entry.varies for entry in entries.values())
     partial = ran.keys() != plan.files.keys()
-    if (
-        not old
-        or not gate.same_seeds
-        or "regression" in verdict.codes
-        or (noisy != gate.limits.noisy and not partial)
-    ):
-        old = {}
+    paired = gate.same_seeds and (partial or noisy == gate.limits.noisy)
     return {
-        name: holding(entry, references(old[name]) if name in old else {})
+        name: carried_over(binding[name], entry, paired=paired)
+        if name in binding
+        else replace(entry, held={}, best={})
         for name, entry in entries.items()
     }
+
+
+def _still_binding(gate: Gate, verdict: Verdict) -> Entries:
+    """The old entries, whose limits only an accepted regression lifts."""
+    if gate.baseline is None or "regression" in verdict.codes:
+        return {}
+    return gate.limits.baseline.files
 
 
 def _least_reach(old: LookAhead | None, new: LookAhead | None) -> LookAhead | None:

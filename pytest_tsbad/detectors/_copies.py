@@ -167,6 +167,10 @@ def _is_fitted(part: Part) -> bool:
         return model.rows_seen > 0
     if libraries & {"aeon", "sktime"}:
         return bool(part.lost and getattr(model, "is_fitted", False))
+    # One that has nothing to learn says so of its clone too.
+    asks = hasattr(part.clone, "__sklearn_is_fitted__") and part.lost
+    if asks and model.__sklearn_is_fitted__() and not part.clone.__sklearn_is_fitted__():
+        return True
     if libraries & {"pyod", "TSB_AD"}:
         marks = part.lost & {"decision_scores_"}
     else:  # scikit-learn's rule, without those that the constructor sets

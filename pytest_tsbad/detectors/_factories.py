@@ -17,11 +17,14 @@ def is_factory(detector: Any) -> bool:
         return True
     if not inspect.isroutine(called):
         return False
+    parameters = _signature(detector).parameters
+    if {"train", "test"} <= parameters.keys():  # even if they have defaults
+        return False
     return not any(
         name not in SEED_NAMES
         and parameter.default is parameter.empty
         and parameter.kind not in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD)
-        for name, parameter in _signature(detector).parameters.items()
+        for name, parameter in parameters.items()
     )
 
 

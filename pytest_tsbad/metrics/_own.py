@@ -22,7 +22,7 @@ RESERVED = {
     *("alarms", "alerts", "chance", "chance_spread", "constant", "cost", "counted", "data"),
     *("dataset", "digest", "dims", "figures", "fingerprint", "left_out", "look_ahead", "metrics"),
     *("positives", "reruns", "rows", "scores", "seconds", "sketch", "trace", "transform_checksum"),
-    *("weights", "file", "error", "average", "min_files", "detector", "held", "probes"),
+    *("weights", "file", "error", "average", "min_files", "detector", "held", "probes", "best"),
 }
 UNLISTED = {"false_alarms_per_day", "pa_k_f1"}  # built in, but only as functions
 

@@ -144,11 +144,13 @@ class Evaluator:
         if self._probed:
             name = self._run.name
             stored = unchanged_entry(plan, name, Entry.of(result, plan.files[name]))
-            found = stored.look_ahead if stored else None  # the same scores, the same answer
-            if found is None or found.kind != "none":
+            found = stored.look_ahead if stored else None
+            vouched = found is not None and found.kind == "none"
+            # The same scores get the same answer. An entry without probes had a weaker experiment.
+            if not (found and vouched and stored and stored.scores.probes):
                 found = look_ahead(plan.protocol, series, detector, seed, scores)
-                if found.kind == "none" and peeked:
-                    found = PEEKED
+            if found.kind == "none" and peeked and (plan.causal or not vouched):
+                found = PEEKED
             result = replace(result, look_ahead=found)
         self._run.result = result
         return dict(result.metrics)

@@ -58,8 +58,17 @@ def _in_new_process(config: pytest.Config, files: dict[str, str]) -> dict[str, F
     started = config.invocation_params
     with tempfile.TemporaryDirectory() as folder:
         answer = Path(folder, "results.json")
+        # It may not empty this run's folder or log, nor replace its coverage.
+        own = {
+            "basetemp": f"--basetemp={folder}/temp",
+            "log_file": f"--log-file={folder}/log",
+            "no_cov": "--no-cov",
+        }
+        arguments = ["--collect-only", *map(str, started.args)]
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        arguments[end:end] = [option for name, option in own.items() if name in config.option]
         subprocess.run(
-            [sys.executable, "-m", "pytest", "--collect-only", *map(str, started.args)],
+            [sys.executable, "-m", "pytest", *arguments],
             cwd=started.dir,
             env=os.environ | {REPEAT: json.dumps([str(answer), files])},
             stdin=subprocess.DEVNULL,

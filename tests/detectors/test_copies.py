@@ -8,6 +8,7 @@ import pytest
 from pyod.models.knn import KNN
 from pyod.models.lmdd import LMDD
 from river import anomaly, preprocessing
+from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.ensemble import IsolationForest
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
@@ -207,3 +208,27 @@ def test_a_factory_that_returns_one_object_carries_nothing_over():
 def test_a_class_that_needs_arguments():
     with pytest.raises(TsbadError, match=r"GridSearchCV cannot make a detector.*partial"):
         run(GridSearchCV, job())
+
+
+def test_a_model_that_says_it_is_fitted_is_believed():
+    class Distance(OutlierMixin, BaseEstimator):
+        def fit(self, rows, labels=None):
+            self._centre = rows.mean(axis=0)
+            return self
+
+        def __sklearn_is_fitted__(self):
+            return hasattr(self, "_centre")
+
+        def score_samples(self, rows):
+            return -np.abs(rows - self._centre).sum(axis=1)
+
+    assert len(run(Distance(), job())) == len(TEST)
+    with pytest.raises(TsbadError, match="Distance is already fitted"):
+        run(Distance().fit(GARBAGE), job())
+
+
+def test_a_function_of_train_and_test_with_defaults_is_no_factory():
+    def first_column(train=None, test=None):
+        return test[:, 0]
+
+    np.testing.assert_array_equal(run(first_column, job()), TEST[:, 0])

@@ -100,6 +100,21 @@ def test_seeds_that_agree_only_within_one_process_are_not_saved_as_free_of_noise
     assert not (repo.path / NAME).exists()
 
 
+def test_the_new_process_leaves_the_runs_folder_and_log_alone(repo):
+    repo.write("""
+        import logging
+
+        @pytest.mark.tsb_ad_baseline
+        def test_it(tsb_ad_m_series, tsb_ad, tmp_path):
+            (tmp_path / tsb_ad_m_series.name).touch()
+            logging.warning(tsb_ad_m_series.name)
+            tsb_ad.evaluate(good)
+    """)
+    assert not repo.codes(SAVE, "--basetemp=kept", "--log-file=run.log")
+    assert len({path.name for path in (repo.path / "kept").glob("*/90*")}) == 6
+    assert len(set((repo.path / "run.log").read_text().splitlines())) == 6
+
+
 def test_a_file_that_got_worse_fails_its_item_and_the_aggregate(gated, monkeypatch, workers):
     monkeypatch.setenv("BREAK", "905")
     result = gated.run(workers, "--junitxml=out.xml")

@@ -122,7 +122,7 @@ def test_a_history(team, repo, git, capsys):
         )
         subprocess.run(shlex.split(repo.said("no-baseline").rpartition(": ")[2]), check=True)
         assert team.outcome() == ("unchanged", set())
-        assert "verdict: unchanged" in diff()[1]
+        assert re.search(f"verdict: unchanged.*{old}.baseline.json, renamed", diff()[1], re.DOTALL)
         team.commit()
 
     git("checkout", "-b", "faster")  # a merge
@@ -146,6 +146,8 @@ def test_a_history(team, repo, git, capsys):
             team.set(f5=1.0, f6=2.5)
         assert team.outcome(SAVE) == team.outcome() == ("unchanged", set())
         assert last_save()["reason"] == "Twice as fast"
+        # The record is of what the file's own diff shows.
+        assert last_save()["verdict"] == {"--theirs": "better", "--ours": "regression"}[side]
     team.commit()
 
     team.install("2.0", -0.4)  # an upgrade
@@ -158,6 +160,70 @@ def test_a_history(team, repo, git, capsys):
     team.mark(", causal=False")
     assert not repo.codes(ACCEPT)
     assert "causal was None and is False" in diff()[1]
+
+
+def conflict(team, theirs, ours):
+    """Both sides accept a loss, and ours is taken."""
+    for checkout, strengths in ((["-b", "other"], theirs), (["-"], ours)):
+        team.git("checkout", *checkout)
+        team.set(**strengths)
+        assert not team.repo.codes(ACCEPT)
+        team.commit()
+    with pytest.raises(subprocess.CalledProcessError):
+        team.git("merge", "other")
+    team.git("checkout", "--ours", ".")
+
+
+def test_a_merge_accepts_the_worse_loss_and_not_their_sum(team):
+    conflict(team, {"f1": 1.1}, {"f1": 1.2})
+    team.set(f1=0.8)
+    assert team.outcome(SAVE) == ("regression", {"regression"})
+    team.set(f1=1.1)
+    assert team.outcome(SAVE) == ("unchanged", set())
+
+
+def test_the_other_side_of_an_old_merge_accepts_nothing(team):
+    conflict(team, {"f1": 1.0}, {"f2": 1.2})
+    team.set(f1=1.5)
+    team.commit()
+    team.mark(baseline="sigmas=7")
+    team.commit()
+    team.set(f1=1.0)
+    assert team.outcome(SAVE) == ("regression", {"regression"})
+
+
+@pytest.mark.parametrize("setting", ["seeds={}", "protocol"])
+def test_small_losses_add_up_across_changes_of_the_settings(team, repo, setting):
+    outcomes = []
+    for step in range(1, 7):
+        team.mark(baseline=setting.format(2 + step) if "{" in setting else "")
+        if setting == "protocol":
+            test = repo.path / "test_det.py"
+            test.write_text(test.read_text().replace("(smooth", f"(min_positives={step}, smooth"))
+        team.set(f4=1.5 - 0.04 * step)
+        outcomes.append(team.outcome(SAVE)[0])
+    assert (outcomes[0], outcomes[-1]) == ("unchanged", "regression")
+
+
+def test_a_file_cannot_break_in_two_trade_offs(team, repo):
+    team.set(f1=0.7, f2=4, f3=4)
+    assert team.outcome(SAVE) == ("trade-off", set())
+    team.set(f1=0.1, f4=4, f5=4, f6=4)
+    assert team.outcome() == team.outcome(SAVE) == ("regression", {"regression"})
+    assert not repo.codes(ACCEPT)
+    assert '"best"' not in (repo.path / NAME).read_text()
+
+
+def test_a_leak_is_not_accepted_under_other_metrics(team, repo):
+    test = repo.path / "test_det.py"
+    test.write_text(test.read_text().replace("auc_roc", "auc_pr"))
+    (repo.path / "leak").touch()
+    assert team.outcome(ACCEPT) == ("leak", {"leak", "other-metrics"})
+
+
+def test_a_quick_run_has_too_few_files_for_a_collapse(team):
+    team.set(**{f"f{number}": -1.5 for number in range(1, 7)})
+    assert team.outcome("--tsb-ad-quick=1") == ("regression", {"regression"})
 
 
 def run_in_shards(repo, *args):

@@ -68,12 +68,13 @@ def test_tied_scores_stay_tied_on_169_smap(real_data):
 @pytest.mark.parametrize("seed", range(20))
 def test_rounding_turns_no_order_and_loses_little_at_any_scale(seed):
     random = np.random.default_rng(seed)
-    scale, offset = 10.0 ** random.integers(-250, 250), random.choice([0, -3, 1e6])
+    scale, offset = 10.0 ** random.integers(-250, 250), random.choice([0, -3, 1e4])
     scores = np.sort(offset + random.normal(size=500)) * scale
-    giants = np.append(scores, scores.max() + scale * 1e15 * (not offset))
-    for given in (scores, giants):
-        assert (np.diff(rounded(given)) >= 0).all()
-        assert len(set(rounded(given))) > 450
+    for given in (scores, np.append(scores, np.finfo(float).max)):
+        result = rounded(given, given)
+        assert (result[1:] >= result[:-1]).all()
+        assert len(set(result)) > 490
+        np.testing.assert_allclose(result, given, rtol=1e-9)
 
 
 def test_probes_pass_over_the_last_bits_and_nothing_more():
