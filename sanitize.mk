@@ -14,7 +14,8 @@ sanitize sanitize-short:
 	$(PYTHON) -m pip install --quiet Cython setuptools
 	rm -rf $(SANITIZED)
 	mkdir -p $(SANITIZED)
-	tar -c --exclude='*.so' --exclude='*.c' setup.py rcf_core tests/forest docs/forest.md \
+	tar -c --exclude='*.so' --exclude='*.c' setup.py rcf_core tests/forest \
+		tests/manual.py docs/forest.md \
 		| tar -x -C $(SANITIZED)
 	$(if $(ONLY_KERNEL),cd $(SANITIZED)/rcf_core/_kernel && \
 		rm $(patsubst %,%.pyx,$(filter-out $(ONLY_KERNEL),baseline avx2 avx512)) && \
@@ -24,5 +25,6 @@ sanitize sanitize-short:
 		"$$python" setup.py -q build_ext --inplace -j2 && \
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
-		"$$python" -m pytest -q --capture=sys -c /dev/null --rootdir=. --confcutdir=. tests/forest \
+		"$$python" -m pytest -q --capture=sys -c /dev/null --rootdir=. --confcutdir=. \
+		-o pythonpath="$$PWD/tests" tests/forest \
 		$(SANITIZED_TESTS)

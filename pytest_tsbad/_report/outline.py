@@ -72,11 +72,13 @@ def sections(verdict: RunVerdict, verbosity: int) -> Iterator[Block]:
         evaluation, judged = verdict.results.tests[test_id], tests[test_id]
         if verbosity == QUIET and judged.status == "passed":
             held = [finding.text for finding in judged.findings if finding.code == "floor-held"]
-            remark = "; ".join([counted(len(evaluation.files), "file"), *held])
+            plan, ran = evaluation.plan, len(evaluation.files)
+            covered = plan.coverage if ran == len(plan.files) else counted(ran, "file")
+            remark = "; ".join([covered, *held])
             yield Heading(2, test_id, "passed", judged.headline or remark)
             yield from _notes(evaluation, judged, QUIET)
             if judged.outcome in ("trade-off", "regression"):
-                yield from filter(None, [_change_table(judged, evaluation.plan.main_metric, QUIET)])
+                yield from filter(None, [_change_table(judged, plan.main_metric, QUIET)])
         else:
             yield Heading(2, test_id, judged.status)
             yield from section(evaluation, judged, verbosity)
