@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from pytest_tsbad._base.errors import counted
 from pytest_tsbad._base.files import write_text
 from pytest_tsbad._gate.findings import note
 from pytest_tsbad._gate.model import RunVerdict
@@ -26,5 +27,5 @@ def write_baselines(verdict: RunVerdict, root: Path) -> None:
         if gate and baseline:
             write_text(root / gate.path, dump_baseline(baseline))
             seeds = max(file.seeds for file in baseline.files.values())
-            size = f"{len(baseline.files)} files, {seeds} seeds"
+            size = f"{counted(len(baseline.files), 'file')}, {counted(seeds, 'seed')}"
             judged.findings.append(note("saved", f"saved {gate.path}: {size}. Commit it"))

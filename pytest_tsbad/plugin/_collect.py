@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Generator
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -110,7 +109,8 @@ class Collection:
         # Any project may have slow tests. These signs tell that some of them are corpus tests.
         return bool(options.expected_kinds or OWN_DATA or any(map(is_ours, baselines)))
 
-    @cached_property
+    # Not cached: pytest 8 reads every attribute of a plugin before anything is collected.
+    @property
     def unclaimed(self) -> list[Path]:
         """The files that are named like baselines, and are no collected test's."""
         by_node_id = any("::" in arg for arg in self.options.config.args)
@@ -120,7 +120,7 @@ class Collection:
         claimed = {one.resolve() for path in paths for one in (path, demo_path(path))}
         return [path for path in self.baseline_files if path.resolve() not in claimed]
 
-    @cached_property
+    @property
     def orphans(self) -> list[Path]:
         config = self.options.config
         return [path for path in self.unclaimed if is_orphan(path, config, self.imported)]

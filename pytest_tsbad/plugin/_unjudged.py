@@ -67,18 +67,19 @@ def _deselected_by(options: Options, item: pytest.Item) -> str | None:
 
 
 def unclaimed_baselines(collection: Collection, *, running: bool) -> Iterator[Finding]:
+    orphans = collection.orphans
     for path in collection.unclaimed:
         name = path.relative_to(path.parent.parent).as_posix()
-        if path in collection.orphans:
+        if path in orphans:
             advice = "Give its test the tsb_ad_baseline marker again, or delete the file"
-            if move := _adoption(collection, path):
+            if move := _adoption(collection, path, orphans):
                 advice = f"If its test was renamed or moved: {move}"
             yield Finding("orphan-baseline", f"the baseline {name} belongs to no test\n{advice}")
         elif running and is_ours(path):  # as under `collect_ignore`
             yield note("not-judged", f"not judged: {name}, whose test was not collected")
 
 
-def _adoption(collection: Collection, orphan: Path) -> str | None:
+def _adoption(collection: Collection, orphan: Path, orphans: list[Path]) -> str | None:
     """The command that gives an orphan to the likeliest test that has no baseline. That is told."""
     config, is_demo = collection.options.config, orphan.name.endswith(".demo.json")
     wanted = {
@@ -88,7 +89,7 @@ def _adoption(collection: Collection, orphan: Path) -> str | None:
         and not (path := demo_path(test.baseline_path) if is_demo else test.baseline_path).exists()
     }
     # With several orphans, each test goes to the one that is most like it.
-    rivals = [str(one) for one in collection.orphans if one.name.endswith(".demo.json") == is_demo]
+    rivals = [str(one) for one in orphans if one.name.endswith(".demo.json") == is_demo]
     ours = [path for path in wanted if get_close_matches(path, rivals, 1, 0) == [str(orphan)]]
     if not ours:
         return None
