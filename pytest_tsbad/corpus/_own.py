@@ -182,6 +182,11 @@ def _roles(options: Options) -> Roles:
                 raise ValueError("it has no directive, such as %Y")
         except (ValueError, TypeError, re.error) as error:
             raise TsbadError(f"time_format={form!r} is no format for strptime: {error}") from None
+        if options.events is not None and not re.search("%[YyGcx]", form):  # it would be 1900
+            raise TsbadError(
+                f"time_format={form!r} has no year, so the incidents of events= cannot be placed. "
+                "Add the year to the times"
+            )
     if (zone := options.timezone) is not None:
         try:
             zone = ZoneInfo(str(zone)).key

@@ -188,6 +188,13 @@ def test_a_bad_format_is_refused_at_once(form):
         read(TIMES, time_format=form)
 
 
+def test_a_format_without_a_year_cannot_place_a_log(tmp_path):
+    (tmp_path / "a.csv").write_text("time,x\n07 Mar 10:00,1\n07 Mar 11:00,2\n")
+    log = pd.DataFrame({"start": ["2026-03-07 10:30"], "end": ["2026-03-07 11:30"]})
+    with pytest.raises(TsbadError, match="has no year"):
+        csv_corpus(tmp_path, time_format="%d %b %H:%M", events=log)
+
+
 def test_train_takes_the_zone_of_the_fixture():
     with pytest.raises(TsbadError, match=r"has no zone.*timezone="):
         read(TIMES).with_train("2026-03-08 03:00").load()
