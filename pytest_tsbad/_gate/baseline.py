@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Literal
@@ -120,6 +121,7 @@ class Entry:
 
 
 File = FileResult | Entry  # an average or a floor takes either
+Entries = Mapping[str, Entry]  # by the name of the file
 
 
 def same_scores(one: File, other: File) -> bool:

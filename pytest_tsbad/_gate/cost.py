@@ -1,15 +1,14 @@
 """Holding a detector's CPU time and memory to `max_slowdown` and `max_memory`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pytest_tsbad._engine.cost import Cost
-from pytest_tsbad._gate.baseline import Entry
+from pytest_tsbad._gate.baseline import Entries
 from pytest_tsbad._gate.findings import Finding, note
 from pytest_tsbad._gate.tolerance import Tolerance
 
-Entries = Mapping[str, Entry]
 Pairs = Sequence[tuple[Cost, Cost]]  # each file's cost in the baseline and in this run
 
 # Costs below these count as these: clocks tick, and allocators keep some memory for reuse.

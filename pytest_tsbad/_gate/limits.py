@@ -9,14 +9,13 @@ from statistics import fmean
 from typing import Literal
 
 from pytest_tsbad._gate.average import average, shortfall
-from pytest_tsbad._gate.baseline import DIGITS, Baseline, Entry, Level, alike, same_scores
+from pytest_tsbad._gate.baseline import DIGITS, Baseline, Entries, Entry, Level, alike, same_scores
 from pytest_tsbad._gate.paired import Paired, log_odds, variance
 from pytest_tsbad._gate.tolerance import MIN_FILE_DROP, Tolerance
 from pytest_tsbad.metrics import METRICS
 
 # Why a figure is worse, where its drop alone does not tell.
 Reason = Literal["constant", "lead", "chance", "suspects"]
-Files = Mapping[str, Entry]
 
 CHANCE_SIGMAS = 3  # random scores get no further than this many of their standard deviations
 CLEAR_LEAD = 0.3  # over chance, as a share of the metric's scale
@@ -116,7 +115,7 @@ class Limits:
             for change in changes
         ]
 
-    def group_changes(self, level: Level, name: str, entries: Files) -> list[Change]:
+    def group_changes(self, level: Level, name: str, entries: Entries) -> list[Change]:
         """The changes of an average over several files."""
         changes = [
             self.change(level, name, metric, members)
@@ -159,7 +158,7 @@ class Limits:
         stored = self.baseline.files[name]
         return [m for m in self.tolerance.metrics if m in entry.figures and m in stored.figures]
 
-    def members(self, metric: str, entries: Files) -> dict[str, Entry]:
+    def members(self, metric: str, entries: Entries) -> dict[str, Entry]:
         """The files that count in the metric's average."""
         return {
             name: entry
@@ -167,7 +166,7 @@ class Limits:
             if entry.data.counts(metric) and metric in self.metrics(name, entry)
         }
 
-    def change(self, level: Level, name: str, metric: str, entries: Files) -> Change:
+    def change(self, level: Level, name: str, metric: str, entries: Entries) -> Change:
         """The change of the files' average. A single file is an average of one."""
         tolerance, how = self.tolerance, self.baseline.setup.protocol.average
         sign = METRICS[metric].sign
@@ -231,7 +230,7 @@ class Limits:
             level, name, metric, before, after, allowed, worse, better, reason, (), spread
         )
 
-    def _suspects(self, level: Level, entries: Files) -> tuple[str, ...]:
+    def _suspects(self, level: Level, entries: Entries) -> tuple[str, ...]:
         """The files that fell under nearly every seed, if they are too many for luck.
 
         An average misses them where other files gain, or are noisy and weigh more.

@@ -1,18 +1,16 @@
 """The verdict on a change: from the figures that moved, and from what the detector reads."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from pytest_tsbad._base.choices import Average
 from pytest_tsbad._base.errors import counted, some
 from pytest_tsbad._engine.lookahead import LookAhead
-from pytest_tsbad._gate.baseline import Entry, File, same_scores
+from pytest_tsbad._gate.baseline import Entries, File, same_scores
 from pytest_tsbad._gate.cost import judge_cost
 from pytest_tsbad._gate.findings import Finding, note
 from pytest_tsbad._gate.limits import Change, Limits, scale
 from pytest_tsbad._gate.model import Plan, Verdict
 from pytest_tsbad.metrics import METRICS
-
-Entries = Mapping[str, Entry]
 
 WORSE = "detection got worse than its baseline"
 

@@ -1,10 +1,9 @@
 """Deciding whether a run may replace its baseline, and with what."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from pytest_tsbad._engine.lookahead import LookAhead
-from pytest_tsbad._gate.baseline import Baseline, Entry, LastSave
+from pytest_tsbad._gate.baseline import Baseline, Entries, Entry, LastSave
 from pytest_tsbad._gate.cost import costs_to_store, judge_cost, lacking_cost
 from pytest_tsbad._gate.findings import Finding, note
 from pytest_tsbad._gate.fit import misfit
@@ -21,8 +20,6 @@ from pytest_tsbad._gate.regression import (
 )
 from pytest_tsbad._gate.reruns import reusable_entry
 from pytest_tsbad._gate.sensitivity import sees_nothing, sensitivity
-
-Entries = Mapping[str, Entry]
 
 
 def kept_entries(evaluation: Evaluation, gate: Gate, verdict: Verdict) -> dict[str, Entry]:
